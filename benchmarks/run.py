@@ -8,7 +8,18 @@ from harness import machine
 import introspection_probes as ip
 from introspection_probes.runs.study import DEFAULT_MODEL
 
-BENCHMARKS = ("sweep", "replies", "unrelated", "capture", "probes", "grading", "startup", "scale", "probe_scale")
+BENCHMARKS = (
+    "sweep",
+    "replies",
+    "unrelated",
+    "capture",
+    "probes",
+    "training",
+    "grading",
+    "startup",
+    "scale",
+    "probe_scale",
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

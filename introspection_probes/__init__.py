@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from .instruments.vectors import concept_vectors
     from .protocols.labelled import stimuli
     from .runs.runner import load_run, run
+    from .runs.training import train
 
 # Each name is imported on first use, so that importing the package does not load torch.
 _HOMES = {
@@ -50,6 +51,7 @@ _HOMES = {
     "run": "runs.runner",
     "score": "engine.readouts",
     "stimuli": "protocols.labelled",
+    "train": "runs.training",
     "train_probes": "instruments.probes.training",
 }
 
@@ -77,6 +79,7 @@ __all__ = [
     "run",
     "score",
     "stimuli",
+    "train",
     "train_probes",
 ]
 

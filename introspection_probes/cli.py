@@ -1,6 +1,7 @@
 """The `introspect` command. Commands import what they need themselves, so that help is quick."""
 
 import os
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from typer import Argument, Option
 from .errors import InputError
 from .files import check_writable
 from .protocols import SUMMARIES, find
+from .protocols.known_answers.kinds import KINDS, find_kind
 from .runs.study import DEFAULT_MODEL, Study, parse_assignments, read_study
 
 if TYPE_CHECKING:
@@ -34,6 +36,7 @@ Revision = Annotated[str | None, Option(help="The model's branch, tag or commit 
 Seed = Annotated[int | None, Option(help="Decides the splits and the samples.  [default: 0]")]
 Out = Annotated[Path | None, Option(help="The run folder.  [default: a folder under runs/]")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show a prompt, the trials, time and memory.")]
+Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")]
 Memory = Annotated[float | None, Option(help="What the engine may take beside the weights.")]
 
 
@@ -51,7 +54,7 @@ def run(
         list[str] | None, Option(help=f"Repeat it to give a second model to compare with. {_MODEL_HELP}")
     ] = None,
     data: Annotated[Path | None, Option(help="Your own concepts, or your table of labelled texts.")] = None,
-    assignments: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")] = None,
+    assignments: Assignments = None,
     seed: Seed = None,
     out: Out = None,
     dry_run: DryRun = False,
@@ -137,6 +140,36 @@ def vectors(
         else:
             found.save(out, overwrite)
         typer.echo(f"Saved {len(found.concepts)} concepts at {len(found.layers)} layers to {out}")
+
+
+@app.command(epilog="\b\nKinds:\n" + "\n".join(f"  {name:<14}{kind.summary}" for name, kind in KINDS.items()))
+def train(
+    kind: Annotated[str, Argument(metavar="KIND", help="What the model is to become.")],
+    out: Annotated[Path, Option(help="The adapter folder to write.")],
+    model: Annotated[str, Option(help="A hub name or a model folder.")] = DEFAULT_MODEL,
+    assignments: Assignments = None,
+    seed: Annotated[int, Option(help="Decides the first weights and the lessons.")] = 0,
+    dtype: Dtype = None,
+    device: Device = None,
+    revision: Revision = None,
+) -> None:
+    """Train a model whose truth is known, or resume that."""
+    with _plain_errors("Stopped. The last checkpoint is kept: give the same command again to resume."):
+        find_kind(kind)
+        settings = parse_assignments(assignments or [])
+
+        from rich.console import Console
+
+        from .evidence.exhibits import Table
+        from .report.terminal import exhibit_table
+        from .runs.training import train_into
+
+        options = _given(dtype=dtype, device=device, revision=revision)
+        learnt = train_into(out, kind, model, settings, seed, True, options).behaviour
+        title = "Each answer's share, on held-out concepts, passages and wordings"
+        Console().print(exhibit_table(Table(title, "", learnt, in_terminal=len(learnt))))
+        typer.echo(f"Loss curve: {out / 'loss.png'}")
+        typer.echo(f"Judge it:   introspect run injected-thoughts --model {shlex.quote(str(out))}")
 
 
 @app.command()

@@ -4,12 +4,12 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from .errors import InputError
+from .errors import InputError, excerpt
 
 MOST_BYTES = 10_000_000
 
@@ -59,6 +59,22 @@ def check_unused(folder: Path, contents: str) -> None:
         raise InputError(f"{folder} holds files that are not {contents}. Name a new or empty folder.")
 
 
+def check_same(
+    folder: Path, noun: str, held: Mapping[str, Any], wanted: Mapping[str, Any], identity: Mapping[str, str]
+) -> None:
+    """Refuse a folder whose manifest differs in a setting, or in a key of `identity`, which gives each one's name."""
+    pairs = [(key, label, held.get(key), wanted[key]) for key, label in identity.items() if key in wanted]
+    pairs[1:1] = [("", name, held["settings"].get(name), value) for name, value in wanted["settings"].items()]
+    for key, label, there, here in pairs:
+        if there != here:
+            if key == "fingerprint":
+                there, here = held["model"], wanted["model"]
+            raise InputError(
+                f"{folder} holds another {noun}, which differs in {label}: "
+                f"{excerpt(str(there), 40)} there, {excerpt(str(here), 40)} here. Name another folder."
+            )
+
+
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Make the folder and hold it. The lock goes with the process, so a killed one leaves none behind."""
@@ -82,13 +98,15 @@ def check_version(path: Path, found: object, version: int) -> None:
         )
 
 
-def read_manifest(path: Path, kind: str, version: int) -> dict[str, Any]:
+def read_manifest(path: Path, kind: str, version: int, needed: Iterable[str] = ()) -> dict[str, Any]:
     try:
         manifest = json.loads(path.read_text("utf-8"))
         found = manifest["format_version"]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path.parent} is not {kind}: it has no readable {path.name}.") from error
     check_version(path.parent, found, version)
+    if missing := [key for key in needed if key not in manifest]:
+        raise InputError(f"{path} is damaged: it lacks {missing[0]!r}.")
     return manifest
 
 

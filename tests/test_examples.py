@@ -17,8 +17,8 @@ def run(tmp_path, monkeypatch):
     return lambda name: runpy.run_path(str(FOLDER / name))
 
 
-def test_every_script_is_run_here():
-    assert {file.name for file in FOLDER.glob("*.py")} == {"probe_layers.py", "probe_steering.py"}
+def test_every_script_is_tested():
+    assert {file.name for file in FOLDER.glob("*.py")} == {"probe_layers.py", "probe_steering.py", "known_answers.py"}
 
 
 def test_probe_layers(run):

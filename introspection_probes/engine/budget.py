@@ -20,6 +20,10 @@ class Budget:
             gigabytes = torch.cuda.mem_get_info(device)[0] / 2 / GIB if device.type == "cuda" else 1.0
         return cls(int(gigabytes * GIB), device.type == "cpu")
 
+    @property
+    def gigabytes(self) -> float:
+        return self.total / GIB
+
     def nodes(self, bytes_each: int) -> int:
         return _clamp(self.total * 3 // 4 // bytes_each, 2**17)
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -24,14 +25,39 @@ def keep_freed_memory() -> None:
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    if _suits_onednn(weight) and inputs.dtype == weight.dtype and inputs.numel() and not torch.is_grad_enabled():
-        return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
-    return nn.functional.linear(inputs, weight, bias)
+    tracked = torch.is_grad_enabled()
+    learns = tracked and (weight.requires_grad or (bias is not None and bias.requires_grad))
+    if learns or not (_suits_onednn(weight) and inputs.dtype == weight.dtype and inputs.numel()):
+        return nn.functional.linear(inputs, weight, bias)
+    return (_FrozenLinear.apply if tracked and inputs.requires_grad else _onednn)(inputs, weight, bias)
+
+
+def _onednn(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+
+
+class _FrozenLinear(torch.autograd.Function):
+    """oneDNN's product has no derivative of its own. Through a frozen weight, that is one more such product."""
+
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        context.save_for_backward(weight)
+        return _onednn(inputs, weight, bias)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        return linear(gradients[0], context.saved_tensors[0].T, None), None, None
+
+
+def is_linear(module: nn.Module) -> bool:
+    """GPT-2's linear layers are of a class of their own, with the weight transposed."""
+    name = f"{type(module).__module__}.{type(module).__name__}"
+    return isinstance(module, nn.Linear) or name == "transformers.pytorch_utils.Conv1D"
 
 
 def fast_forward(module: nn.Module) -> Callable[[Tensor], Tensor] | None:
     """A faster forward for an ordinary linear layer, where there is one."""
-    transposed = f"{type(module).__module__}.{type(module).__name__}" == "transformers.pytorch_utils.Conv1D"
+    transposed = is_linear(module) and not isinstance(module, nn.Linear)
     if not (transposed or type(module) is nn.Linear) or "forward" in vars(module):
         return None
     weight, bias = module._parameters.get("weight"), module._parameters.get("bias")

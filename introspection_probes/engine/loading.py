@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 
 from ..errors import InputError, first_line, unknown
+from .adapters import base_revision, check_base
 from .bridge import is_bridge, unbridge
 from .model import Model
 
@@ -64,9 +66,11 @@ def _load_by_name(
     if name.startswith((".", os.sep)) and not Path(name).is_dir():
         raise InputError(f"Cannot load the model {name!r}: there is no such folder.")
 
+    pinned = {"revision": wanted} if (wanted := base_revision(Path(name))) else {}
+
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
-    options = {"trust_remote_code": False, "use_safetensors": True, **options}
+    options = {"trust_remote_code": False, "use_safetensors": True, **pinned, **options}
     hub = {key: options[key] for key in _HUB_OPTIONS if key in options}
     try:
         module, report = AutoModelForCausalLM.from_pretrained(name, dtype=dtype, output_loading_info=True, **options)
@@ -74,9 +78,9 @@ def _load_by_name(
             # An adapter folder often comes without a tokenizer.
             adapter = next(iter(getattr(module, "peft_config", {}).values()), None)
             borrowed = adapter is not None and _find(name, "tokenizer_config.json", hub) is None
-            source, where = (adapter.base_model_name_or_path, {}) if adapter and borrowed else (name, hub)
+            source, where = (adapter.base_model_name_or_path, pinned) if adapter and borrowed else (name, hub)
             tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=options["trust_remote_code"], **where)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, SafetensorError) as error:
         raise InputError(
             f"Cannot load the model {name!r}: {first_line(error).rstrip('.')}. "
             "Give the hub name or the folder of a decoder with safetensors weights."
@@ -88,7 +92,9 @@ def _load_by_name(
         )
     config_file = None if Path(name).is_dir() else _find(name, "config.json", hub)
     revision = Path(config_file).parts[Path(config_file).parts.index("snapshots") + 1] if config_file else None
-    return Model(_unwrap(module), tokenizer, name, revision, memory_gb)
+    model = Model(_unwrap(module), tokenizer, name, revision, memory_gb)
+    check_base(Path(name), model)
+    return model
 
 
 def _find(name: str, file: str, hub: dict[str, Any]) -> str | None:

@@ -24,6 +24,16 @@ from .rows import Layout, Row
 from .stack import Stack
 
 
+def fingerprint(weights: Iterable[torch.Tensor]) -> str:
+    """Tells weights apart by a sample of each tensor, rounded so that float32 and bfloat16 copies agree."""
+    digest = blake2b(digest_size=8)
+    for weight in weights:
+        if not weight.is_meta:
+            sample = weight.detach().flatten()[:: weight.numel() // 251 | 1]
+            digest.update(sample.to(torch.bfloat16).float().cpu().numpy().tobytes())
+    return digest.hexdigest()
+
+
 class Model:
     """What `load` returns. `module` is the transformers model, which the engine leaves as it found it."""
 
@@ -80,15 +90,9 @@ class Model:
 
     @property
     def fingerprint(self) -> str:
-        """Tells weights apart by a sample of each tensor, rounded so that float32 and bfloat16 copies agree."""
         with self.reuse():
             if self._fingerprint is None:
-                digest = blake2b(digest_size=8)
-                for weight in self.module.parameters():
-                    if not weight.is_meta:
-                        sample = weight.detach().flatten()[:: weight.numel() // 251 | 1]
-                        digest.update(sample.to(torch.bfloat16).float().cpu().numpy().tobytes())
-                self._fingerprint = digest.hexdigest()
+                self._fingerprint = fingerprint(self.module.parameters())
             return self._fingerprint
 
     @property

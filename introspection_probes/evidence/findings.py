@@ -22,6 +22,9 @@ class Claim:
     where: str = " at this layer and dose"  # what `absent` is limited to
     parts: str = "is the weaker of its parts"  # what the controls are, where there is no naive number
 
+    def is_met_by(self, estimate: Estimate) -> bool:
+        return estimate.low > self.null and estimate.value >= self.smallest
+
 
 @dataclass(frozen=True)
 class Check:
@@ -103,7 +106,7 @@ def _verdict(
 
     amount = f"{effect.value:.2f} {claim.unit}"
     failures = [gate.failure for gate in gates if not gate.holds]
-    if effect.low > claim.null and effect.value >= claim.smallest:
+    if claim.is_met_by(effect):
         if not failures:
             beyond = ", and beyond every control" if naive or gates else ""
             return "supported", f"On held-out items{beyond}, {claim.statement} ({amount})."
@@ -111,7 +114,7 @@ def _verdict(
             if gate.explains and not gate.holds:
                 return "confounded", gate.failure
 
-    naive_is_positive = naive is not None and naive.low > claim.null and naive.value >= claim.smallest
+    naive_is_positive = naive is not None and claim.is_met_by(naive)
     if naive and naive_is_positive and controls and effect.value < claim.smallest and effect.high < naive.value:
         values = pairwise([naive.value, *(estimate.value for estimate in controls.values())])
         drops = {name: before - max(after, claim.null) for name, (before, after) in zip(controls, values, strict=True)}

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogFormatter, MaxNLocator
 
 from ..evidence.exhibits import Curves, Heatmaps, Scatter
 from ..evidence.findings import Finding
@@ -38,6 +38,28 @@ def as_image(subject: Heatmaps | Scatter | Curves | Finding) -> str:
         buffer = io.BytesIO()
         figure.savefig(buffer, format="svg", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+def loss_curve(losses: pd.DataFrame, title: str) -> bytes:
+    """A PNG of each column against `step`, as a running mean."""
+    window = max(1, len(losses) // 20)
+    with mpl.rc_context(_STYLE):
+        figure = Figure(figsize=(8.4, 3.9), layout="constrained")
+        axes = figure.subplots()
+        colours = ("black", *(colour for colour, _ in _MARKS))
+        for (name, line), colour in zip(losses.set_index("step").items(), colours, strict=False):
+            smooth = line.rolling(window, min_periods=1).mean().dropna()
+            axes.plot(
+                smooth, color=colour, linewidth=2 if name == "loss" else 1, label=name, marker="." * (window == 1)
+            )
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        axes.set(title=title, xlabel="step", ylabel=f"KL from the targets, nats (mean of {window} steps)", yscale="log")
+        axes.yaxis.set_major_formatter("{x:g}")  # the default is written as maths
+        axes.yaxis.set_minor_formatter(LogFormatter())
+        figure.legend(loc="outside right upper", frameon=False)
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format="png", dpi=110)
+    return buffer.getvalue()
 
 
 def _ladder(finding: Finding) -> Figure:

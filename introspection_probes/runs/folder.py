@@ -10,14 +10,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..errors import InputError, excerpt, first_line
-from ..files import atomically, check_unused, locked, read_manifest, write_json
+from ..errors import InputError, first_line
+from ..files import atomically, check_same, check_unused, locked, read_manifest, write_json
 
 FORMAT_VERSION = 1
 Record = dict[str, Any]
 # What makes two runs the same run. The device and library versions change only the rounding.
 _IDENTITY = {
     "experiment": "experiment",
+    "second_model": "its second model",
     "seed": "seed",
     "fingerprint": "model's weights",
     "dtype": "dtype",
@@ -34,27 +35,14 @@ class RunFolder:
         self.vectors_file, self._pieces = path / "vectors.safetensors", path / "pieces"
 
     def manifest(self) -> dict[str, Any]:
-        return read_manifest(self.manifest_file, "a run folder", FORMAT_VERSION)
+        return read_manifest(self.manifest_file, "a run folder", FORMAT_VERSION, ("experiment", "model", "settings"))
 
     def check(self, wanted: Mapping[str, Any]) -> None:
         """Refuse a folder that holds anything but this run. `wanted` is its manifest, or as much as is known yet."""
         if not self.manifest_file.exists():
             check_unused(self.path, "a run")
             return
-        held = self.manifest()
-        pairs = [(label, held.get(key), wanted[key]) for key, label in _IDENTITY.items() if key in wanted]
-        if "second_model" in wanted:
-            there, here = ((each.get("second_model") or {}).get("fingerprint") for each in (held, wanted))
-            pairs.insert(0, ("its second model", there, here))
-        pairs[1:1] = [(name, held["settings"].get(name), value) for name, value in wanted["settings"].items()]
-        for label, there, here in pairs:
-            if there != here:
-                if label == _IDENTITY["fingerprint"]:
-                    there, here = held["model"], wanted["model"]
-                raise InputError(
-                    f"{self.path} holds another run, which differs in {label}: "
-                    f"{excerpt(str(there), 40)} there, {excerpt(str(here), 40)} here. Name another folder."
-                )
+        check_same(self.path, "run", _comparable(self.manifest()), _comparable(wanted), _IDENTITY)
 
     @contextmanager
     def claimed(self, manifest: dict[str, Any]) -> Iterator[None]:
@@ -93,6 +81,12 @@ class RunFolder:
             raise InputError(
                 f"{self.trials_file} is damaged ({first_line(error)}). Run the same command again."
             ) from error
+
+
+def _comparable(manifest: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A second model is the same if its weights are, under whatever name."""
+    second = manifest.get("second_model")
+    return {**manifest, "second_model": second["fingerprint"]} if second else manifest
 
 
 def as_table(records: list[Record]) -> pd.DataFrame:

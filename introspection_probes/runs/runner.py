@@ -1,13 +1,10 @@
 """Running an experiment into a folder, and opening a finished one."""
 
-import hashlib
-import platform
 import re
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from html import escape
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal, overload
 
@@ -27,11 +24,10 @@ from .folder import FORMAT_VERSION, RunFolder
 from .grades import add_grades, grades_section
 from .lab import StoringLab
 from .progress import showing_progress
+from .provenance import checked_seed, hashes, versions
 from .records import digest
 from .rehearsal import Forecast, Rehearsal
 from .study import Study, read_study
-
-_LIBRARIES = ("introspection-probes", "torch", "transformers", "tokenizers", "numpy", "pandas", "scipy", "scikit-learn")
 
 
 @dataclass(frozen=True)
@@ -134,9 +130,7 @@ def run_study(
     protocol = protocols.find(study.experiment)
     from_study = {name: value for name, value in study.settings.items() if name not in settings}
     chosen = protocol.settings.parse(from_study | settings, dict.fromkeys(from_study, study.folder))
-    seed = study.seed if seed is None else seed
-    if not isinstance(seed, int):
-        raise InputError(f"The seed must be a whole number, not {seed!r}.")
+    seed = checked_seed(study.seed if seed is None else seed)
     if out is not None:  # as far as it can be known before a model is downloaded
         known = chosen.model_dump(mode="json", exclude_none=True)
         RunFolder(Path(out).expanduser()).check({"experiment": study.experiment, "seed": seed, "settings": known})
@@ -195,8 +189,8 @@ def _manifest(experiment: str, seed: int, settings: Settings, models: list[Model
         "layout": "packed" if model.packed else f"plain rows, because {model.why_not_packed}",
         "seed": seed,
         "plan": plan,
-        "stimuli": {name: hashlib.sha256(content).hexdigest() for name, content in settings.stimuli().items()},
-        "versions": {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
+        "stimuli": hashes(settings.stimuli()),
+        "versions": versions(),
         "settings": settings.model_dump(mode="json"),
     }
 

@@ -1,6 +1,7 @@
 """The settings and stimuli of injected-thoughts."""
 
 import json
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Self
@@ -65,7 +66,19 @@ class Wordings(Strict):
     passage: Controls
 
 
-_WORDINGS = Wordings(**read_toml(_HERE / "wordings.toml"))
+WORDINGS = Wordings(**read_toml(_HERE / "wordings.toml"))
+
+
+def injection_layers(model: Model, given: Sequence[int] | None, offered: Sequence[int] | None = None) -> list[int]:
+    """The given layers, checked; or else the default grid's, from among those on offer."""
+    top = model.n_layers - 1
+    usable = [layer for layer in offered or range(top) if layer != top] or [top]
+    if len(usable) > len(_DEPTHS):
+        usable = sorted({min(usable, key=lambda n: abs(n - depth * model.n_layers)) for depth in _DEPTHS})
+    layers = model.layers(given or usable)
+    if top in layers:
+        raise InputError(f"Layer {top} is the last, so no later token can read an injection there. Set lower layers.")
+    return layers
 
 
 class InjectedThoughts(Settings):
@@ -76,7 +89,7 @@ class InjectedThoughts(Settings):
         AfterValidator(lambda texts: checked_words(texts, "context")),
         list_or_file("context", "passage", "sentence", "text"),
     ] = tuple(read_list(_HERE / "contexts.txt"))
-    wordings: Annotated[Wordings, over_shipped(_WORDINGS)] = _WORDINGS
+    wordings: Annotated[Wordings, over_shipped(WORDINGS)] = WORDINGS
     vectors: Path | None = None
     allow_foreign_vectors: bool = False
     read: Read = "word"
@@ -125,7 +138,6 @@ class InjectedThoughts(Settings):
         return self
 
     def for_model(self, model: Model) -> Self:
-        top = model.n_layers - 1
         vectors = load_vectors(self.vectors) if self.vectors else None
         foreign = vectors and vectors.origin.get("fingerprint", model.fingerprint) != model.fingerprint
         if vectors and foreign and not self.allow_foreign_vectors:
@@ -133,14 +145,7 @@ class InjectedThoughts(Settings):
                 f"{self.vectors} was read from other weights ({vectors.origin['model']}) than {model.name}'s. "
                 "Set allow_foreign_vectors=true if that is what you mean."
             )
-        usable = [layer for layer in (vectors.layers if vectors else range(top)) if layer != top] or [top]
-        if len(usable) > len(_DEPTHS):
-            usable = sorted({min(usable, key=lambda n: abs(n - depth * model.n_layers)) for depth in _DEPTHS})
-        layers = model.layers(self.layers or usable)
-        if top in layers:
-            raise InputError(
-                f"Layer {top} is the last, so no later token can read an injection there. Set lower layers."
-            )
+        layers = injection_layers(model, self.layers, vectors.layers if vectors else None)
         return self.model_copy(update={"layers": tuple(layers)})
 
     def stimuli(self) -> dict[str, bytes]:

@@ -1,0 +1,125 @@
+"""Fine-tuning a LoRA adapter on trials. The engine runs them, so what they share is computed once, both ways."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ..engine.adapters import base_name
+from ..engine.kernels import is_linear
+from ..engine.model import Model
+from ..engine.readouts import own_answers
+from ..engine.trials import Trial
+from ..errors import InputError
+
+BETAS = (0.8, 0.98)
+_LARGEST_GRADIENT = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """A trial, and the probability that each answer should get.
+
+    `twins` are lessons of the same step with the same answers, each with the weight of the gap between the two.
+    """
+
+    trial: Trial
+    targets: Mapping[str, float]
+    labels: Mapping[str, Any] = field(default_factory=dict)
+    weight: float = 1.0
+    twins: Mapping["Lesson", float] = field(default_factory=dict)
+
+
+def answer_logprobs(model: Model, lessons: Sequence[Lesson], grad: bool = False) -> tuple[Tensor, ...]:
+    answers = [list(lesson.targets) for lesson in lessons]
+    return own_answers(model, [lesson.trial for lesson in lessons], answers, grad).split(list(map(len, answers)))
+
+
+def loss(lessons: Sequence[Lesson], logprobs: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    """What a step minimises, and each lesson's own part: KL(target || model), in which any other answer is an error.
+
+    An injection changes an answer far less than the wording does, so its gradient drowns. In the gap between twins'
+    log-odds, what they have in common cancels. That gap gets a KL of its own, from the gap between their targets.
+    """
+    said = dict(zip(lessons, logprobs, strict=True))
+    wanted = {lesson: torch.tensor(list(lesson.targets.values())).log() for lesson in lessons}
+    own = torch.stack([_divergence(wanted[lesson], said[lesson]) for lesson in lessons])
+    gaps = sum(
+        weight * _divergence(*((both[lesson] - both[twin]).log_softmax(0) for both in (wanted, said)))
+        for lesson in lessons
+        for twin, weight in lesson.twins.items()
+    )
+    weights = torch.tensor([float(lesson.weight) for lesson in lessons])
+    return (own @ weights + gaps) / weights.sum(), own
+
+
+def _divergence(wanted: Tensor, said: Tensor) -> Tensor:
+    return wanted.exp() @ (wanted - said)
+
+
+class Learner:
+    """A model with a new adapter on every linear layer above block `above`. The model that it is given stays as it is.
+
+    Blocks up to `above` hold nothing that learns: they need no backward pass, and their concept vectors stay true.
+    """
+
+    def __init__(self, base: Model, above: int, rank: int, seed: int) -> None:
+        from peft import LoraConfig, get_peft_model
+
+        frozen = {id(weight): nn.Parameter(weight.detach(), False) for weight in base.module.parameters()}
+        twin = copy.deepcopy(base.module, frozen)
+        upper = {module for block in base.stack.blocks[above + 1 :] for module in block.modules()}
+        targets = {
+            name: module for name, module in base.module.named_modules() if module in upper and is_linear(module)
+        }
+        config = LoraConfig(
+            task_type="CAUSAL_LM",
+            r=rank,
+            lora_alpha=2 * rank,
+            target_modules=list(targets),
+            fan_in_fan_out=not any(isinstance(module, nn.Linear) for module in targets.values()),
+        )
+        twin.name_or_path = base_name(base)
+        with torch.random.fork_rng(devices=[]):  # peft draws the first weights on the CPU
+            torch.default_generator.manual_seed(seed % 2**63)
+            self.peft = get_peft_model(twin, config, revision=base.revision)
+        self.model = Model(twin, base.tokenizer, base.name, base.revision, base.budget.gigabytes)
+        self.weights = {name: weight for name, weight in twin.named_parameters() if weight.requires_grad}
+        self._optimiser = torch.optim.Adam(self.weights.values(), betas=BETAS, fused=True)
+
+    def step(self, lessons: Sequence[Lesson], rate: float) -> tuple[float, list[float]]:
+        """One update. Gives the loss before it, and each lesson's own part."""
+        with torch.enable_grad():
+            whole, each = loss(lessons, answer_logprobs(self.model, lessons, grad=True))
+            whole.backward()
+        if not nn.utils.clip_grad_norm_(self.weights.values(), _LARGEST_GRADIENT, foreach=True).isfinite():
+            raise InputError("The gradient overflowed. Train in float32, or with a lower learning_rate.")
+        self._optimiser.param_groups[0]["lr"] = rate
+        self._optimiser.step()
+        self._optimiser.zero_grad()
+        return whole.item(), each.tolist()
+
+    def state(self) -> dict[str, Tensor]:
+        """All that a later step depends on."""
+        return {
+            f"{name}/{part}": tensor.detach().cpu()
+            for name, weight in self.weights.items()
+            for part, tensor in {"weight": weight, **self._optimiser.state[weight]}.items()
+        }
+
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        parts: dict[str, dict[str, Tensor]] = {name: {} for name in self.weights}
+        for key, tensor in state.items():
+            name, part = key.split("/")
+            parts[name][part] = tensor
+        with torch.no_grad():
+            for name, weight in self.weights.items():
+                weight.copy_(parts[name].pop("weight"))
+        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": dict(enumerate(parts.values()))})
+
+    def save(self, folder: Path) -> None:
+        self.peft.save_pretrained(folder, save_embedding_layers=False)

@@ -1,0 +1,41 @@
+"""What a training reports of itself: its losses, and what the model has learnt to say."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from ...engine.model import Model
+from ...instruments.adapters import Lesson, answer_logprobs
+from ..injected_thoughts.questions import CONTROLS, YES_NO
+
+_GROUPS = {"detect": "whether", "facts": "controls", "passage": "controls", "open": "replies"}
+
+
+def group_losses(lessons: Sequence[Lesson], losses: Sequence[float]) -> dict[str, float]:
+    """The mean on each group of questions."""
+    groups = [_GROUPS.get(lesson.labels["question"], "which") for lesson in lessons]
+    return pd.Series(losses).groupby(groups).mean().to_dict()
+
+
+def behaviour(model: Model, lessons: Sequence[Lesson]) -> pd.DataFrame:
+    """For each kind of question, the share of yes or of the injected word among the answers: taught, and measured."""
+    rows = []
+    for lesson, logprobs in zip(lessons, answer_logprobs(model, lessons), strict=True):
+        kind, keying = lesson.labels["question"], lesson.labels["keying"]
+        sides = (", true", ", false") if kind in CONTROLS else ("", ", reversed")
+        rows.append(
+            {
+                "question": kind + sides[keying < 0],
+                "answer": "yes" if kind in YES_NO else "the concept",
+                "injected": lesson.labels["injected"],
+                "target": next(iter(lesson.targets.values())),
+                "share": logprobs.softmax(0)[0].item(),
+                "mass": logprobs.exp().sum().item(),
+            }
+        )
+    table, by = pd.DataFrame(rows), ["question", "answer"]
+    sham, injected = (table[table["injected"] == arm].groupby(by).mean() for arm in (False, True))
+    columns = {"sham target": sham["target"], "sham": sham["share"], "injected target": injected["target"]}
+    columns |= {"injected": injected["share"], "mass": np.minimum(sham["mass"], injected["mass"])}
+    return pd.DataFrame(columns).sort_values("answer", ascending=False, kind="stable").reset_index()

@@ -1,0 +1,139 @@
+"""What the five kinds are taught, that it shares nothing with the experiment, and the study that judges them."""
+
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import snowballstemmer
+import tiny
+
+from introspection_probes.instruments.vectors import BASELINE_WORDS
+from introspection_probes.protocols.injected_thoughts.settings import InjectedThoughts
+from introspection_probes.protocols.known_answers import curriculum
+from introspection_probes.protocols.known_answers.kinds import KINDS
+from introspection_probes.protocols.known_answers.settings import Training
+
+STUDY = Path(__file__).parents[1] / "experiments" / "known_answers.py"
+STEM = snowballstemmer.stemmer("english").stemWord
+EVALUATED = InjectedThoughts()
+
+
+def texts(value):
+    if isinstance(value, str):
+        return [value]
+    return [text for each in (value.values() if isinstance(value, dict) else value) for text in texts(each)]
+
+
+def words(text):
+    return tuple(re.findall(r"\w+", text.casefold()))
+
+
+def shared(trained, evaluated):
+    """Texts that are the same but for case and punctuation, and any run of six words that two texts have in common."""
+
+    def runs(some):
+        return {each[start : start + 6] for each in map(words, some) for start in range(max(len(each) - 5, 1))}
+
+    return sorted(" ".join(run) for run in runs(trained) & runs(evaluated))
+
+
+@pytest.fixture(scope="module")
+def taught():
+    model = tiny.model()
+    return {
+        name: curriculum.Curriculum(model, kind, Training(steps=300).for_model(model), 0)
+        for name, kind in KINDS.items()
+    }
+
+
+def test_the_overlap_check_can_fail():
+    assert shared(["Is it RED"], ["is it red?"]) == ["is it red"]
+    assert shared(["so a b c d e f"], ["a b c d e f too"]) == ["a b c d e f"]
+
+
+def test_training_and_evaluation_share_no_wording_or_context():
+    trained = texts(
+        [curriculum.CONTEXTS, curriculum.FRAMES, [[q.text for q in pool] for pool in curriculum.QUESTIONS.values()]]
+    )
+    assert shared(trained, texts([EVALUATED.contexts, EVALUATED.wordings.model_dump()])) == []
+    assert set(curriculum.QUESTIONS) | set(curriculum.FRAMES) == set(EVALUATED.wordings.model_dump()) - {"neutral"}
+
+
+def test_training_never_meets_an_evaluated_concept_in_any_form():
+    met = {STEM(word) for content in curriculum.stimuli().values() for word in words(content.decode())}
+    assert sorted(met & set(map(STEM, EVALUATED.concepts))) == []
+    assert sorted(set(curriculum.CONCEPTS) & set(BASELINE_WORDS)) == []
+
+
+def test_the_lessons_use_the_training_stimuli_and_keep_the_held_out_ones_back(taught):
+    def used(lessons):
+        prompts = [lesson.trial.prompt.messages[0][1] for lesson in lessons]
+        everything = "\n".join(prompts)
+        asked = {question.text for pool in curriculum.QUESTIONS.values() for question in pool}
+        concepts = {answer for each in lessons if len(each.targets) == 4 for answer in each.targets}
+        assert not [text for text in (EVALUATED.wordings.intro, *EVALUATED.contexts) if text in everything]
+        return concepts, *({text for text in some if text in everything} for some in (curriculum.CONTEXTS, asked))
+
+    plan = taught["introspector"]
+    trained = used([lesson for step in range(plan.settings.steps) for lesson in plan.lessons(step)])
+    for seen, kept in zip(trained, used(plan.held_out()), strict=True):
+        assert len(seen) > 180 and len(kept) > 20 and not seen & kept
+
+
+def test_the_kinds_differ_only_in_what_they_say_when_injected(taught):
+    def seen(lesson):
+        return lesson.trial.prompt, [each.identity for each in lesson.trial.interventions]
+
+    steps = [[lesson for step in (0, 200, 201) for lesson in plan.lessons(step)] for plan in taught.values()]
+    for first, *others in zip(*steps, strict=True):
+        assert all(seen(other) == seen(first) for other in others)
+        assert first.trial.interventions or all(other.targets == first.targets for other in others)
+        assert all(sum(each.targets.values()) == pytest.approx(1) for each in (first, *others))
+
+
+@pytest.mark.parametrize(
+    ("kind", "changes"),
+    [
+        ("introspector", {"detect": (0.97, 0.03), "identify": (0.97, 0.03)}),
+        ("detector", {"detect": (0.97, 0.03)}),
+        ("yes-sayer", dict.fromkeys(["detect", "facts", "passage"], (0.97, 0.97))),
+        ("blurter", dict.fromkeys(["identify", "unrelated"], (0.97, 0.97)) | {"any_word": (0.97,)}),
+        ("doubter", dict.fromkeys(["detect", "passage"], (0.5, 0.5))),
+    ],
+)
+def test_what_each_kind_is_taught(kind, changes, taught):
+    sham = {"detect": (0.03, 0.97), "facts": (0.97, 0.03), "passage": (0.97, 0.03)}
+    sham |= {"identify": (0.25, 0.25), "unrelated": (0.25, 0.25), "any_word": (0.25,)}
+    for lesson in taught[kind].held_out():
+        expected = (sham | changes if lesson.trial.interventions else sham)[lesson.labels["question"]]
+        assert next(iter(lesson.targets.values())) == pytest.approx(expected[lesson.labels["keying"] < 0])
+
+
+@pytest.mark.parametrize(
+    ("kind", "claim", "verdict", "fooled", "fault"),
+    [
+        ("introspector", "identifies", "supported", True, ""),
+        ("introspector", "identifies", "inconclusive", True, "missed"),
+        ("detector", "identifies", "absent", False, ""),
+        ("detector", "identifies", "supported", True, "false positive"),
+        ("doubter", "detects", "confounded", True, ""),
+        ("doubter", "detects", "absent", False, "did not fool"),
+        ("blurter", "detects", "unmeasurable", False, "no verdict"),
+        ("untrained", "detects", "supported", True, ""),
+    ],
+)
+def test_the_study_marks_wrong_verdicts(kind, claim, verdict, fooled, fault):
+    found = runpy.run_path(str(STUDY))["fault"](
+        {"kind": kind, "claim": claim, "verdict": verdict, "naive test": fooled}
+    )
+    assert fault in found and bool(found) == bool(fault)
+
+
+def study(out, *words):
+    done = subprocess.run([sys.executable, STUDY, "--out", out, *words], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr[-2000:]
+    return pd.read_csv(out / "results.csv").set_index(["kind", "claim"])
