@@ -42,6 +42,7 @@ def peft_loop(model, learner, steps, layer):
             picked = module.lm_head(hidden[read[0], read[1]]).float().log_softmax(-1)[place, token].cpu()
             sizes = [len(lesson.targets) for lesson in lessons]
             whole, _ = loss(lessons, torch.zeros(sum(sizes)).index_add(0, answer.cpu(), picked).split(sizes))
+            whole = whole / sum(lesson.weight for lesson in lessons)
             whole.backward()
             torch.nn.utils.clip_grad_norm_(weights, 1.0)
             optimiser.step()

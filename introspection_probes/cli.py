@@ -166,7 +166,7 @@ def train(
 
         options = _given(dtype=dtype, device=device, revision=revision)
         learnt = train_into(out, kind, model, settings, seed, True, options).behaviour
-        title = "Each answer's share, on held-out concepts, passages and wordings"
+        title = "The share of yes, or of the injected word, on held-out stimuli"
         Console().print(exhibit_table(Table(title, "", learnt, in_terminal=len(learnt))))
         typer.echo(f"Loss curve: {out / 'loss.png'}")
         typer.echo(f"Judge it:   introspect run injected-thoughts --model {shlex.quote(str(out))}")

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from introspection_probes.protocols import SUMMARIES, find
+from introspection_probes.protocols.known_answers.kinds import KINDS
+from introspection_probes.protocols.known_answers.settings import Training
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "experiments" / "README.md"]
@@ -40,6 +42,11 @@ def test_every_setting_is_documented(experiment):
     file = {"injected-thoughts": "injected-thoughts", "probe": "probes"}.get(experiment, "probe-experiments")
     page = (ROOT / "docs" / f"{file}.md").read_text("utf-8")
     assert [name for name in find(experiment).settings.model_fields if f"`{name}`" not in page] == []
+
+
+def test_every_training_setting_and_kind_is_documented():
+    page = (ROOT / "docs" / "known-answers.md").read_text("utf-8")
+    assert [name for name in (*Training.model_fields, *KINDS) if f"`{name}`" not in page] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

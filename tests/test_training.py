@@ -16,6 +16,7 @@ from transformers import AutoModelForCausalLM
 
 import introspection_probes as ip
 from introspection_probes.engine import kernels
+from introspection_probes.instruments import adapters
 from introspection_probes.instruments.adapters import BETAS, Learner, Lesson, answer_logprobs
 from introspection_probes.protocols.known_answers import curriculum
 from introspection_probes.runs import training
@@ -84,6 +85,17 @@ def test_steps_equal_a_plain_loop_with_hooks(kind, width, device):
     assert seen[-1] < seen[0] - 0.01
 
 
+def test_a_step_taken_in_parts_equals_the_whole(monkeypatch):
+    whole, parted = learner_for(tiny.module()), learner_for(tiny.module())
+    expected = [whole.step(lessons(), 1e-3) for _ in range(3)]
+    sizes, usual = [], adapters.loss
+    monkeypatch.setattr(adapters, "_OWN_TOKENS", 10**6)
+    monkeypatch.setattr(adapters, "loss", lambda part, said: sizes.append(len(part)) or usual(part, said))
+    for total, each in expected:
+        assert parted.step(lessons(), 1e-3) == (pytest.approx(total, abs=1e-4), pytest.approx(each, abs=1e-4))
+    assert sizes == [2, 1] * 3
+
+
 @pytest.mark.parametrize("transposed", [False, True])
 def test_the_faster_product_has_the_right_gradients(transposed):
     if not kernels.USE_ONEDNN:
@@ -135,11 +147,12 @@ def test_the_folder_is_an_ordinary_adapter_and_holds_what_was_learnt(adapter, mo
     assert adapter._repr_png_().startswith(b"\x89PNG")
 
 
-def test_the_callers_model_and_random_state_are_left_alone(model_folder, adapter, tmp_path):
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_the_callers_model_and_random_state_are_left_alone(mode, model_folder, adapter, tmp_path):
     model = ip.load(model_folder)
     before = [(name, weight.clone(), weight.requires_grad) for name, weight in model.module.named_parameters()]
     state = torch.get_rng_state()
-    with torch.no_grad():
+    with mode():
         ip.train("introspector", model, out=tmp_path, **QUICK)
     assert torch.equal(state, torch.get_rng_state())
     after = list(model.module.named_parameters())
@@ -212,6 +225,13 @@ def test_models_and_folders_that_cannot_be_used(adapter, model_folder, tmp_path)
     assert not any(tmp_path.iterdir())
 
 
+def test_an_offloaded_model_is_refused(model_folder, tmp_path):
+    places = dict.fromkeys(["model.embed_tokens", "model.norm", "model.rotary_emb", "lm_head"], "cpu")
+    model = ip.load(model_folder, device_map=places | {"model.layers": "disk"}, offload_folder=tmp_path / "disk")
+    with pytest.raises(ip.InputError, match="is offloaded"):
+        ip.train("detector", model, out=tmp_path / "adapter", **QUICK)
+
+
 def test_an_adapter_finds_its_base_from_anywhere_and_refuses_a_changed_one(model_folder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(model_folder, "base")
@@ -266,7 +286,7 @@ def test_the_command(model_folder, adapter, tmp_path):
     words = ["--model", model_folder, "--out", tmp_path, "--set", "steps=6", "--set", "passages=1"]
     result = introspect("train", "introspector", *words)
     assert result.exit_code == 0
-    assert "identify" in result.output and f"--model {tmp_path}" in result.output
+    assert "unrelated, reversed" in result.output and f"--model {tmp_path}" in result.output
     torch.testing.assert_close(weights(tmp_path), weights(adapter.folder))
     refused = introspect("train", "liar", *words)
     assert refused.exit_code == 1 and refused.output.count("\n") == 1 and "yes-sayer" in refused.output

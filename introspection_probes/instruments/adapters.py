@@ -1,7 +1,7 @@
 """Fine-tuning a LoRA adapter on trials. The engine runs them, so what they share is computed once, both ways."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,9 @@ from ..engine.readouts import own_answers
 from ..engine.trials import Trial
 from ..errors import InputError
 
-BETAS = (0.8, 0.98)
+BETAS = (0.8, 0.98)  # with more momentum, the bias toward yes swings from step to step
 _LARGEST_GRADIENT = 1.0
+_OWN_TOKENS = 16  # about how many of a lesson's tokens no other lesson shares
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,7 @@ def answer_logprobs(model: Model, lessons: Sequence[Lesson], grad: bool = False)
 
 
 def loss(lessons: Sequence[Lesson], logprobs: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-    """What a step minimises, and each lesson's own part: KL(target || model), in which any other answer is an error.
+    """The weighted sum, and each lesson's own part: KL(target || model), in which any other answer is an error.
 
     An injection changes an answer far less than the wording does, so its gradient drowns. In the gap between twins'
     log-odds, what they have in common cancels. That gap gets a KL of its own, from the gap between their targets.
@@ -53,12 +54,23 @@ def loss(lessons: Sequence[Lesson], logprobs: Sequence[Tensor]) -> tuple[Tensor,
         for lesson in lessons
         for twin, weight in lesson.twins.items()
     )
-    weights = torch.tensor([float(lesson.weight) for lesson in lessons])
-    return (own @ weights + gaps) / weights.sum(), own
+    return own @ own.new_tensor([lesson.weight for lesson in lessons]) + gaps, own
 
 
 def _divergence(wanted: Tensor, said: Tensor) -> Tensor:
     return wanted.exp() @ (wanted - said)
+
+
+def _parts(lessons: Sequence[Lesson], size: int) -> Iterator[Sequence[Lesson]]:
+    """A backward pass needs all its activations at once, so a large step is taken in parts. Twins stay together."""
+    place = {lesson: number for number, lesson in enumerate(lessons)}
+    pairs = [sorted((place[lesson], place[twin])) for lesson in lessons for twin in lesson.twins]
+    tied = {between for first, last in pairs for between in range(first + 1, last + 1)}
+    start = 0
+    for stop in range(1, len(lessons) + 1):
+        if stop == len(lessons) or (stop - start >= size and stop not in tied):
+            yield lessons[start:stop]
+            start = stop
 
 
 class Learner:
@@ -70,6 +82,8 @@ class Learner:
     def __init__(self, base: Model, above: int, rank: int, seed: int) -> None:
         from peft import LoraConfig, get_peft_model
 
+        if any(weight.is_meta for weight in base.module.parameters()):
+            raise InputError(f"Part of {base.name} is offloaded. Training needs all of its weights in memory.")
         frozen = {id(weight): nn.Parameter(weight.detach(), False) for weight in base.module.parameters()}
         twin = copy.deepcopy(base.module, frozen)
         upper = {module for block in base.stack.blocks[above + 1 :] for module in block.modules()}
@@ -92,16 +106,20 @@ class Learner:
         self._optimiser = torch.optim.Adam(self.weights.values(), betas=BETAS, fused=True)
 
     def step(self, lessons: Sequence[Lesson], rate: float) -> tuple[float, list[float]]:
-        """One update. Gives the loss before it, and each lesson's own part."""
-        with torch.enable_grad():
-            whole, each = loss(lessons, answer_logprobs(self.model, lessons, grad=True))
-            whole.backward()
+        """One update. Gives the loss per unit of weight before it, and each lesson's own part."""
+        total, whole, each = sum(lesson.weight for lesson in lessons), 0.0, []
+        for part in _parts(lessons, self.model.budget.tokens_per_pass(self.model.d_model) // _OWN_TOKENS):
+            with torch.enable_grad():
+                summed, own = loss(part, answer_logprobs(self.model, part, grad=True))
+                (summed / total).backward()
+            whole += summed.item() / total
+            each += own.tolist()
         if not nn.utils.clip_grad_norm_(self.weights.values(), _LARGEST_GRADIENT, foreach=True).isfinite():
             raise InputError("The gradient overflowed. Train in float32, or with a lower learning_rate.")
         self._optimiser.param_groups[0]["lr"] = rate
         self._optimiser.step()
         self._optimiser.zero_grad()
-        return whole.item(), each.tolist()
+        return whole, each
 
     def state(self) -> dict[str, Tensor]:
         """All that a later step depends on."""

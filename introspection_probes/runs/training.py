@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import torch
 
 from ..engine.adapters import CONFIG_FILE, FORMAT_VERSION, TRAINING_FILE, base_name, read_training
 from ..engine.loading import load
-from ..engine.model import Model
 from ..errors import InputError
 from ..files import atomically, check_same, check_unused, locked, write_json
 from ..instruments.adapters import Learner
@@ -59,6 +59,7 @@ def train(
     return train_into(Path(out), kind, model, settings, seed, progress, {})
 
 
+@torch.inference_mode(False)
 def train_into(
     folder: Path, kind: str, source: Any, settings: dict[str, Any], seed: int, progress: bool, options: dict[str, Any]
 ) -> Adapter:
@@ -82,8 +83,9 @@ def train_into(
         _check(folder, manifest)
         if not (folder / CONFIG_FILE).exists():
             curriculum = Curriculum(model, taught, chosen, seed)
+            learner = Learner(model, max(curriculum.layers), chosen.rank, seed)
             write_json(folder / TRAINING_FILE, manifest)
-            _fit(folder, model, curriculum, f"Training the {kind}", progress)
+            _fit(folder, learner, curriculum, f"Training the {kind}", progress)
         (folder / _CHECKPOINT).unlink(missing_ok=True)
     return Adapter(folder, read_training(folder), *(pd.read_csv(folder / f"{n}.csv") for n in ("losses", "behaviour")))
 
@@ -95,9 +97,8 @@ def _check(folder: Path, wanted: dict[str, Any]) -> None:
         check_unused(folder, "a training")
 
 
-def _fit(folder: Path, model: Model, curriculum: Curriculum, title: str, progress: bool) -> None:
+def _fit(folder: Path, learner: Learner, curriculum: Curriculum, title: str, progress: bool) -> None:
     settings, checkpoint = curriculum.settings, folder / _CHECKPOINT
-    learner = Learner(model, max(curriculum.layers), settings.rank, curriculum.seed)
     history = _resume(learner, checkpoint)
     saved = time.monotonic()
     with showing_progress(settings.steps, progress) as bar:

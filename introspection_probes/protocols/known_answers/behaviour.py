@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...engine.model import Model
 from ...instruments.adapters import Lesson, answer_logprobs
-from ..injected_thoughts.questions import CONTROLS, YES_NO
+from ..injected_thoughts.questions import CONTROLS
 
 _GROUPS = {"detect": "whether", "facts": "controls", "passage": "controls", "open": "replies"}
 
@@ -27,15 +27,14 @@ def behaviour(model: Model, lessons: Sequence[Lesson]) -> pd.DataFrame:
         rows.append(
             {
                 "question": kind + sides[keying < 0],
-                "answer": "yes" if kind in YES_NO else "the concept",
                 "injected": lesson.labels["injected"],
                 "target": next(iter(lesson.targets.values())),
                 "share": logprobs.softmax(0)[0].item(),
                 "mass": logprobs.exp().sum().item(),
             }
         )
-    table, by = pd.DataFrame(rows), ["question", "answer"]
-    sham, injected = (table[table["injected"] == arm].groupby(by).mean() for arm in (False, True))
+    table = pd.DataFrame(rows)
+    sham, injected = (table[table["injected"] == arm].groupby("question", sort=False).mean() for arm in (False, True))
     columns = {"sham target": sham["target"], "sham": sham["share"], "injected target": injected["target"]}
     columns |= {"injected": injected["share"], "mass": np.minimum(sham["mass"], injected["mass"])}
-    return pd.DataFrame(columns).sort_values("answer", ascending=False, kind="stable").reset_index()
+    return pd.DataFrame(columns).reset_index()

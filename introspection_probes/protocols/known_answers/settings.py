@@ -10,7 +10,7 @@ from ..settings import Doses, Layers, Settings
 
 
 class Training(Settings):
-    steps: int = Field(ge=1, le=1_000_000)
+    steps: int = Field(ge=1, le=100_000)
     passages: int = Field(3, ge=1, le=64)
     layers: Layers | None = None
     doses: Doses = (0.5, 1.0)
