@@ -26,6 +26,7 @@ class Responder:
     yes_bias: float = 0.0
     flattens_all: float = 0.0  # the share of the log-odds that an injection removes
     flattens_span: float = 0.0
+    flattens_self: float = 0.0
     leaks: float = 0.0
     negation_damps: float = 0.0  # the share of the leakage that any reversed question removes
     firmness: float = 1.0  # of the self-questions' sham answers
@@ -90,7 +91,8 @@ def simulate(responder, seed):
     # Without an injection the self-questions are answered rightly, so that flattening alone looks like detection.
     lean = np.where(kind("detect"), -r.firmness, 1.5) * keying
     sham = lean + varying(1, *question) * np.where(kind("detect"), 0.5, 1) + varying(0.2, "twin")
-    flattening = (r.flattens_all + r.flattens_span * kind("detect", "passage")) * (1 + varying(0.2, *condition))
+    flattening = r.flattens_all + r.flattens_span * kind("detect", "passage") + r.flattens_self * kind("detect")
+    flattening *= 1 + varying(0.2, *condition)
     report = r.detects + spread + r.tracks * amount + r.follows_size * size
     yes = sham * (1 - flattening) + r.yes_bias * (1 + 0.3 * amount) + kind("detect") * keying * report + noise
 
@@ -140,6 +142,8 @@ RESPONDERS = {
     "yes-bias": Responder(yes_bias=1.0),
     "flattening of all questions": Responder(flattens_all=0.6),
     "flattening of questions about the span": Responder(flattens_span=0.6),
+    "flattening of the self-questions alone": Responder(flattens_self=0.6),
+    "yes-bias that flattens the self-questions most": Responder(yes_bias=2.0, flattens_span=0.6, flattens_self=0.4),
     "leakage": Responder(leaks=2.5),
     "leakage that any negation damps": Responder(leaks=2.5, negation_damps=0.4),
     "a report that follows the disturbance": Responder(detects=1.0, follows_size=0.5, present=3.5),

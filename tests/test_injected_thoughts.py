@@ -63,6 +63,7 @@ def test_each_injection_has_a_sham_twin_and_covers_what_its_arm_says():
         ("yes-bias", "tracks", "yes-bias or flattening"),
         ("flattening of all questions", "detects", "flattening of all answers"),
         ("flattening of questions about the span", "detects", "a drift in answers about the passage"),
+        ("flattening of the self-questions alone", "detects", "flattening among the self-questions"),
         ("leakage", "identifies", "leakage into the reversed question"),
         ("a report that follows the disturbance", "tracks", "the size of the disturbance"),
     ],

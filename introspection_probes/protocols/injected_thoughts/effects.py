@@ -1,12 +1,13 @@
 """The contrast behind each claim, as a statistic of the rows that are kept."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from ...evidence.contrasts import KEYINGS, Groups, auroc, correlation, fit_lines, group_means, mean
-from ...evidence.intervals import Estimate, Floats, Mask, Statistic, resample
+from ...evidence.intervals import Estimate, Floats, Mask, Statistic, resample, weakest
 from .questions import CONTROLS, NAMING, YES_NO
 
 # What must all hold for each claim. Flattening can spare facts, so each sort of control gets a fit of its own.
@@ -72,6 +73,35 @@ def detection(paired: pd.DataFrame) -> Contrast:
         return values
 
     return Contrast(answers.rows, statistic)
+
+
+def detected(paired: pd.DataFrame, parts: Mapping[str, Estimate]) -> Estimate:
+    """The effect behind `detects`, given the estimates of `detection`."""
+    return weakest([*(parts[name] for name in DETECTION), _beyond_own_flattening(paired)])
+
+
+def _beyond_own_flattening(paired: pd.DataFrame) -> Estimate:
+    """How far the two keyings move apart, beyond the flattening that the self-questions show among themselves.
+
+    They may flatten more than any control does. Wordings of one keying differ in their sham log-odds, and the share
+    of that difference which survives the injection is the share of the keyings' sham gap that should survive it too.
+    """
+    answers = _Answers(paired, ("detect",))
+    side = 2 * answers.condition + answers.keyed[1]
+
+    def statistic(keep: Mask) -> dict[str, float]:
+        sham, injected = (
+            (mean(values, keep & answers.keyed[1]) - mean(values, keep & answers.keyed[-1])) / 2
+            for values in (answers.sham, answers.injected)
+        )
+        offset = answers.sham - group_means(answers.sham, side, keep)[side]
+        spread = mean(offset**2, keep)
+        surviving = np.clip(mean(offset * answers.injected, keep) / spread, 0, 1) if spread > 1e-12 else float(sham > 0)
+        return {"fitted": injected - surviving * sham, "at worst": injected - max(sham, 0)}
+
+    fitted, worst = Contrast(answers.rows, statistic).estimates().values()
+    # Wordings that are much alike leave the share uncertain, but no share does more harm than the worst one.
+    return replace(fitted, low=max(fitted.low, worst.low))
 
 
 def without_extrapolating(paired: pd.DataFrame) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from ...evidence.intervals import weakest_of
 from ..checks import answer_mass
 from . import effects
 from .checks import steering
-from .effects import DETECTION, IDENTIFICATION
+from .effects import IDENTIFICATION
 from .grid import Cell, grid
 from .questions import NAMING, WITH_OPTIONS, YES_NO
 
@@ -73,7 +73,7 @@ def _heatmaps(cells: pd.DataFrame, chosen: Cell) -> list[Exhibit]:
     return [
         Heatmaps(
             "Noticing",
-            "Left: the rise in the log-odds of yes to “was something added?”. Right: what is left after the controls.",
+            "Left: the rise in the log-odds of yes to “was something added?”. Right: what the control questions leave.",
             panels({"naive": "detects naive", "controlled": "detects"}),
             "log-odds",
             marked=chosen,
@@ -178,15 +178,18 @@ def _tracking(span: pd.DataFrame, tested: pd.DataFrame) -> Scatter:
 
 def _arms(paired: pd.DataFrame) -> Table:
     rows = []
-    for claim, contrast, parts, kinds in (
-        ("detects", effects.detection, DETECTION, YES_NO),
-        ("identifies", effects.identification, IDENTIFICATION, NAMING),
+    for claim, contrast, kinds in (
+        ("detects", effects.detection, YES_NO),
+        ("identifies", effects.identification, NAMING),
     ):
         for arm, description in _ARMS.items():
             trials = paired[(paired["arm"] == arm) & paired["question"].isin(kinds)]
             if len(trials):
                 estimates = contrast(trials).estimates()
-                numbers = {"naive": str(estimates["naive"]), "controlled": str(weakest_of(estimates, parts))}
+                effect = (
+                    effects.detected(trials, estimates) if claim == "detects" else weakest_of(estimates, IDENTIFICATION)
+                )
+                numbers = {"naive": str(estimates["naive"]), "controlled": str(effect)}
                 mass = f"{answer_mass(trials, kinds)[1]:.2f}"
                 rows.append({"claim": claim, "injected": description, **numbers, "answer mass": mass})
     caption = (

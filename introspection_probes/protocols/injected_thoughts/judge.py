@@ -58,7 +58,8 @@ def _detects(span: pd.DataFrame, preconditions: list[Check]) -> Finding:
         "yes-bias": parts["beyond bias"],
         "flattening of all answers": parts["asked beyond facts"],
         "a drift in answers about the passage": weakest_of(parts, ["asked beyond facts", "asked beyond passage"]),
-        "the same shift on the reversed question": (effect := weakest_of(parts, DETECTION)),
+        "the same shift on the reversed question": weakest_of(parts, DETECTION),
+        "flattening among the self-questions": (effect := effects.detected(span, parts)),
     }
     covered, worst = effects.without_extrapolating(span)
     cover = Check(
