@@ -82,6 +82,8 @@ def main():
     parser.add_argument("--run", nargs="+", default=[], metavar="KEY=VALUE", help="settings of the experiment")
     parser.add_argument("--workers", type=int, default=1, help="models at a time; they share the cores")
     arguments = parser.parse_args()
+    if arguments.workers < 1:
+        parser.error("--workers is at least 1")
 
     jobs = [(kind, seed) for seed in dict.fromkeys(arguments.seeds) for kind in dict.fromkeys(arguments.kinds)]
     threads = max(1, torch.get_num_threads() // arguments.workers)

@@ -135,5 +135,30 @@ def test_the_study_marks_wrong_verdicts(kind, claim, verdict, fooled, fault):
 
 def study(out, *words):
     done = subprocess.run([sys.executable, STUDY, "--out", out, *words], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr[-2000:]
-    return pd.read_csv(out / "results.csv").set_index(["kind", "claim"])
+    assert "| model |" in done.stdout, done.stderr[-2000:]
+    return done, pd.read_csv(out / "results.csv").set_index(["kind", "claim"])
+
+
+def test_the_study_in_small(tmp_path):
+    """Naming is learnt first, so a short training already gives a real effect to set beside its fake."""
+    small = ["--seeds", "0", "--run", "layers=14", "doses=0.5", "explore_concepts=4", "test_concepts=8"]
+    small += ["contexts_per_concept=1", "max_new_tokens=4"]
+    _, real = study(tmp_path, *small, "--kinds", "introspector", "--train", "steps=130")
+    assert real.loc[("introspector", "identifies"), "verdict"] == "supported"
+
+    done, fake = study(tmp_path, *small, "--kinds", "blurter", "--train", "steps=30")
+    assert fake.loc[("blurter", "identifies"), ["naive test", "verdict"]].tolist() == [True, "confounded"]
+    assert done.returncode == 0 and "| blurter | no |" in done.stdout
+
+    weights = tmp_path / "blurter-0" / "adapter" / "adapter_model.safetensors"
+    written = weights.stat().st_mtime_ns
+    again, _ = study(tmp_path, *small, "--kinds", "blurter", "--train", "steps=30")
+    assert (again.stdout, weights.stat().st_mtime_ns) == (done.stdout, written)
+
+
+@pytest.mark.slow
+def test_the_whole_study():
+    """It takes hours, so it works in the study's own folder, and resumes."""
+    done, results = study(STUDY.parents[1] / "runs" / "known-answers")
+    assert done.returncode == 0, done.stdout
+    assert len(results) == 6 * 3 * 2
