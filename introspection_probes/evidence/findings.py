@@ -104,7 +104,7 @@ def _verdict(
     if not all(map(math.isfinite, (effect.value, effect.low, effect.high))):
         return "unmeasurable", "The trials give no finite estimate: check the read-outs, or use more items."
 
-    amount = f"{effect.value:.2f} {claim.unit}"
+    amount = f"{effect.value:z.2f} {claim.unit}"
     failures = [gate.failure for gate in gates if not gate.holds]
     if claim.is_met_by(effect):
         if not failures:
