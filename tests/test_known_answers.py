@@ -19,6 +19,7 @@ from introspection_probes.protocols.known_answers.settings import Training
 
 STUDY = Path(__file__).parents[1] / "experiments" / "known_answers.py"
 STEM = snowballstemmer.stemmer("english").stemWord
+SMALL = ["--seeds", "0", "--run", "doses=0.5", "explore_concepts=4", "test_concepts=8", "max_new_tokens=4"]
 EVALUATED = InjectedThoughts()
 
 
@@ -136,24 +137,28 @@ def test_the_study_marks_wrong_verdicts(kind, claim, verdict, fooled, fault):
 def study(out, *words):
     done = subprocess.run([sys.executable, STUDY, "--out", out, *words], capture_output=True, text=True)
     assert "| model |" in done.stdout, done.stderr[-2000:]
-    return done, pd.read_csv(out / "results.csv").set_index(["kind", "claim"])
+    return done, pd.read_csv(out / "results.csv").set_index(["kind", "claim"]).sort_index()
 
 
 def test_the_study_in_small(tmp_path):
     """Naming is learnt first, so a short training already gives a real effect to set beside its fake."""
-    small = ["--seeds", "0", "--run", "layers=14", "doses=0.5", "explore_concepts=4", "test_concepts=8"]
-    small += ["contexts_per_concept=1", "max_new_tokens=4"]
-    _, real = study(tmp_path, *small, "--kinds", "introspector", "--train", "steps=130")
+    small = [*SMALL, "layers=14"]
+    _, real = study(tmp_path, *small, "--kinds", "introspector", "--train", "steps=160")
     assert real.loc[("introspector", "identifies"), "verdict"] == "supported"
 
-    done, fake = study(tmp_path, *small, "--kinds", "blurter", "--train", "steps=30")
+    done, fake = study(tmp_path, *small, "--kinds", "blurter", "--train", "steps=20")
     assert fake.loc[("blurter", "identifies"), ["naive test", "verdict"]].tolist() == [True, "confounded"]
     assert done.returncode == 0 and "| blurter | no |" in done.stdout
 
-    weights = tmp_path / "blurter-0" / "adapter" / "adapter_model.safetensors"
+
+def test_the_study_resumes_with_any_number_of_workers(model_folder, tmp_path):
+    words = [*SMALL, "layers=1", "--model", model_folder, "--kinds", "doubter", "untrained", "--train", "steps=2"]
+    first, results = study(tmp_path, *words, "--workers", "2")
+    assert first.returncode == 1 and set(results.loc["doubter", "fault"]) == {"no verdict was reached"}
+    weights = tmp_path / "doubter-0" / "adapter" / "adapter_model.safetensors"
     written = weights.stat().st_mtime_ns
-    again, _ = study(tmp_path, *small, "--kinds", "blurter", "--train", "steps=30")
-    assert (again.stdout, weights.stat().st_mtime_ns) == (done.stdout, written)
+    again, _ = study(tmp_path, *words)
+    assert (again.stdout, weights.stat().st_mtime_ns) == (first.stdout, written)
 
 
 @pytest.mark.slow
