@@ -34,7 +34,7 @@ def behaviour(model: Model, lessons: Sequence[Lesson]) -> pd.DataFrame:
             }
         )
     table = pd.DataFrame(rows)
-    sham, injected = (table[table["injected"] == arm].groupby("question", sort=False).mean() for arm in (False, True))
+    sham, injected = (table[table["injected"] == arm].groupby("question").mean() for arm in (False, True))
     columns = {"sham target": sham["target"], "sham": sham["share"], "injected target": injected["target"]}
     columns |= {"injected": injected["share"], "mass": np.minimum(sham["mass"], injected["mass"])}
     return pd.DataFrame(columns).reset_index()
