@@ -16,7 +16,7 @@ from ...files import read_toml
 from ...instruments.adapters import Lesson
 from ...instruments.vectors import concept_vectors
 from ...tables import read_list
-from ..injected_thoughts.questions import WITH_OPTIONS, YES_NO, Condition, questions
+from ..injected_thoughts.questions import CONTROLS, WITH_OPTIONS, YES_NO, Condition, questions
 from ..injected_thoughts.settings import OPTIONS, WORDINGS, Wordings
 from ..questions import Question
 from .kinds import UNINJECTED, Kind
@@ -58,7 +58,7 @@ class _Share:
     def wordings(self, kind: str) -> list[list[Question]]:
         """Each wording with its reverse, if it has one."""
         pool = QUESTIONS[kind]
-        if kind in ("facts", "passage"):
+        if kind in CONTROLS:
             return [[each] for keying in (1, -1) for each in self.of([q for q in pool if q.keying == keying])]
         return self.of([[q for q in pool if q.wording == wording] for wording in range(pool[-1].wording + 1)])
 
