@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .engine.shards import load_activations
     from .engine.trials import Trial
     from .errors import InputError
+    from .evidence.advantage import self_advantage
     from .instruments.circuits.ablation import ablate
     from .instruments.circuits.attention import attention
     from .instruments.circuits.attribution import attribute
@@ -67,6 +68,7 @@ _HOMES = {
     "patch": "instruments.circuits.patching",
     "run": "runs.runner",
     "score": "engine.readouts",
+    "self_advantage": "evidence.advantage",
     "stimuli": "protocols.labelled",
     "trace": "instruments.circuits.trace",
     "train": "runs.training",
@@ -105,6 +107,7 @@ __all__ = [
     "patch",
     "run",
     "score",
+    "self_advantage",
     "stimuli",
     "trace",
     "train",

@@ -43,9 +43,9 @@ Memory = Annotated[float | None, Option(help="What the engine may take beside th
 
 @app.command("list")
 def list_experiments() -> None:
-    """List the experiments."""
+    """List the experiments, each with its kind of introspection."""
     for name, summary in summaries().items():
-        typer.echo(f"{name:<20} {summary}")
+        typer.echo(f"{name:<20} {summary.kind:<18} {summary.text}")
 
 
 @app.command()
@@ -53,10 +53,8 @@ def run(
     experiment: Annotated[
         str, Argument(metavar="NAME|FILE", help="An experiment, a study.toml, or your own experiment.py.")
     ],
-    model: Annotated[
-        list[str] | None, Option(help=f"Repeat it to give a second model to compare with. {_MODEL_HELP}")
-    ] = None,
-    data: Annotated[Path | None, Option(help="Your own concepts, or your table of labelled texts.")] = None,
+    model: Annotated[list[str] | None, Option(help=f"Repeat it to give models to compare. {_MODEL_HELP}")] = None,
+    data: Annotated[Path | None, Option(help="Your own concepts, labelled texts or minimal pairs.")] = None,
     assignments: Assignments = None,
     seed: Seed = None,
     out: Out = None,
@@ -252,10 +250,10 @@ def _run(
 def _show(finished: "Run", page: Path) -> None:
     from rich.console import Console
 
-    from .report.terminal import exhibit_table, findings_table, printable
+    from .report.terminal import exhibit_table, findings_table, models_named, printable
 
     console, manifest = Console(), finished.manifest
-    typer.echo(f"{manifest['experiment']} on {manifest['model']}, {finished.trials['prompt'].count():,} trials")
+    typer.echo(f"{manifest['experiment']} on {models_named(manifest)}, {finished.trials['prompt'].count():,} trials")
     console.print(printable(finished.exhibits.setting))
     for table in finished.exhibits.tables():
         if table.in_terminal and len(table.rows):

@@ -10,10 +10,8 @@ from .protocols.injection.contrasts import Contrast, keyed_choice
 from .protocols.injection.design import Condition, Design
 from .protocols.injection.exhibits import with_grid
 from .protocols.injection.measures import Measure, judge
-from .protocols.injection.passages import chat
 from .protocols.injection.settings import Injecting
-from .protocols.injection.wordings import Pairs
-from .protocols.questions import YES_OR_NO, Question
+from .protocols.questions import YES_OR_NO, Pairs, Question, chat
 from .protocols.readings import CHOICES, DIVERGENCE, Item, replies
 from .protocols.settings import Settings, Strict
 

@@ -37,8 +37,13 @@ class Table:
         return f"{self.source}, row {self.numbers[row]},"
 
 
-def read_table(source: Any, wanted: Wanted, optional: Collection[str] = ()) -> Table:
-    """Columns of a CSV, TSV, JSON Lines, JSON, Parquet or Excel file, or of a data frame."""
+def read_table(
+    source: Any, wanted: Wanted, optional: Collection[str] = (), headless: re.Pattern[str] | None = None
+) -> Table:
+    """Columns of a CSV, TSV, JSON Lines, JSON, Parquet or Excel file, or of a data frame.
+
+    Text with just the needed columns can do without a header, if each cell of its first row is like `headless`.
+    """
     if hasattr(source, "columns"):
         return _select("The data frame", list(source.columns), _frame_rows(source, 0), wanted, optional)
     path, suffix = Path(source), Path(source).suffix.lower()
@@ -52,6 +57,11 @@ def read_table(source: Any, wanted: Wanted, optional: Collection[str] = ()) -> T
     else:
         lines = read_text(path, MOST_TABLE_BYTES).split("\n")
         number, separator, header = _header_line(lines, wanted)
+        needed = [names[0] for role, names in wanted.items() if role not in optional]
+        for first, between, cells in _first_lines(lines, 1) if headless and not _fit(header, wanted) else ():
+            if len(cells) == len(needed) and all(headless and headless.fullmatch(cell.strip()) for cell in cells):
+                number, separator, header = first - 1, between, needed
+                break
         rows = _delimited(path, lines, number + 1, separator)
     return _select(str(path), header, rows, wanted, optional)
 
@@ -139,16 +149,22 @@ def _fit(header: Sequence[Any], wanted: Wanted) -> int:
     return sum(bool(_matches(header, names)) for names in wanted.values())
 
 
-def _header_line(lines: list[str], wanted: Wanted) -> tuple[int, str, list[str]]:
-    """Among the first lines, the one that names the most wanted columns, with its separator and its cells."""
+def _first_lines(lines: list[str], count: int) -> list[tuple[int, str, list[str]]]:
+    """Each with its number, split at each separator in turn."""
     filled = (n for n, line in enumerate(lines) if line.strip(_SEPARATORS + " ") and not _DECORATION.match(line))
-    candidates = [
+    return [
         (number, separator, next(csv.reader([lines[number][:100_000]], delimiter=separator, skipinitialspace=True)))
-        for number in islice(filled, _MOST_TITLE_LINES)
+        for number in islice(filled, count)
         for separator in _SEPARATORS
     ]
+
+
+def _header_line(lines: list[str], wanted: Wanted) -> tuple[int, str, list[str]]:
+    """Among the first lines, the one that names the most wanted columns, with its separator and its cells."""
     return max(
-        candidates, key=lambda each: (_fit(each[2], wanted), -each[0], len(each[2])), default=(len(lines), "\t", [])
+        _first_lines(lines, _MOST_TITLE_LINES),
+        key=lambda each: (_fit(each[2], wanted), -each[0], len(each[2])),
+        default=(len(lines), "\t", []),
     )
 
 

@@ -185,4 +185,17 @@ LABELLED = pd.DataFrame(
     for thing in _THINGS
     for n, (state, colour) in enumerate(zip(["open", "shut"] * 2, ["<b>", "$\\frac{$", "_blue", "<b>"], strict=True))
 )
+SMALL_PANELS = {
+    "metalinguistic": {"items": 8, "twins": 1},
+    "temperature": {
+        "subjects": _THINGS[:8],
+        "styles": "$\\frac{$",
+        "temperatures": [0, 1, 2],
+        "max_new_tokens": 4,
+        "twins": 0,
+    },
+    "process-report": {"concepts": SMALL["concepts"], "layers": 1, "doses": 1.0, "max_new_tokens": 4},
+    "self-prediction": {"items": 8, "twins": 0, "fine_tune": True, "steps": 4, "change_steps": 2},
+    "introspect-bench": {"twins": 0, "deliberations": 1, "thinking_tokens": 4, "max_new_tokens": 8},
+}
 SMALL_PROBING = {"probe-report": {"causal_items": 8, "doses": [0.5]}, "neurofeedback": {"examples": 4, "queries": 8}}

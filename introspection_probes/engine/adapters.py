@@ -19,8 +19,6 @@ def read_training(folder: Path) -> dict[str, Any]:
 
 def base_name(model: Model) -> str:
     """The name by which an adapter finds this model again, from any working folder."""
-    if getattr(model.module, "peft_config", None):
-        raise InputError(f"{model.name} already has an adapter. Train from its base model, or merge and save it first.")
     if not model.module.name_or_path:
         raise InputError("An adapter names its base model. Save this one with save_pretrained, and give its folder.")
     return str(Path(model.name).resolve()) if Path(model.name).is_dir() else model.name

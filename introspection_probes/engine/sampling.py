@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
 
@@ -36,34 +36,33 @@ def generate(
     trials: Trials,
     max_new_tokens: int = 32,
     *,
-    temperature: float = 0.0,
+    temperature: float | Sequence[float] = 0.0,
     seed: int = 0,
     capture: Iterable[int] | int | None = None,
 ) -> list[Reply]:
-    """A reply to each trial: greedy, or drawn from the whole distribution at `temperature`.
+    """A reply to each trial: greedy, or drawn from the whole distribution at `temperature`, which may be one each.
 
     Of the model's own generation settings, only its end-of-text tokens are used. `capture` lists layers whose states
     are kept at every step.
     """
     if not isinstance(max_new_tokens, Integral) or max_new_tokens < 1:
         raise InputError(f"max_new_tokens must be a whole number, at least 1, not {max_new_tokens!r}.")
-    if not 0 <= temperature < math.inf:
-        raise InputError(f"temperature must be zero or more, not {temperature}.")
     if isinstance(capture, bool):
         raise InputError("`capture` takes layer numbers, such as [6, 18] or range(model.n_layers).")
     listed, layers = as_trials(trials), [] if capture is None else model.layers(capture)
+    temperatures = _temperatures(temperature, len(listed))
     captured: list[list[Tensor]] = [[] for _ in listed]
     with model.executing() as layout:
-        binder, repeats = Binder(model), Counter[bytes]()
-        rows, streams = [], []
-        for trial in listed:
+        binder, repeats = Binder(model), Counter[tuple[bytes, float]]()
+        rows, streams = [], {}
+        for number, (trial, heat) in enumerate(zip(listed, temperatures, strict=True)):
             bound = binder.bind(trial, following=max_new_tokens)
             rows.append(Row(bound.tokens, bound.edits, range(0)))
-            if temperature:
+            if heat:
                 digest = bound.digest()
-                sample = repeats[digest] if trial.sample is None else trial.sample
-                repeats[digest] += trial.sample is None
-                streams.append(np.random.default_rng([seed % 2**64, sample % 2**64, *digest]))
+                sample = repeats[digest, heat] if trial.sample is None else trial.sample
+                repeats[digest, heat] += trial.sample is None
+                streams[number] = np.random.default_rng([seed % 2**64, sample % 2**64, *digest])
 
         endings, step = _end_tokens(model), model.budget.logit_rows(model.stack.vocabulary)
         dialogues = [model.prompter.is_plain_dialogue(trial.prompt) for trial in listed]
@@ -82,8 +81,9 @@ def generate(
                     captured[number].append(kept)
             for start in range(0, len(numbers), step):
                 some, scores = numbers[start : start + step], next_token_logprobs(model, hidden[start : start + step])
-                if temperature:
-                    scores = scores / temperature + _gumbel([streams[n] for n in some], scores)
+                if streams:
+                    heats = scores.new_tensor([temperatures[n] for n in some])
+                    scores.addcmul_(heats[:, None], _gumbel([streams.get(n) for n in some], scores))
                 for number, token in zip(some, scores.argmax(dim=-1).tolist(), strict=True):
                     replies[number].append(token)
             return [None if ended(n) or len(replies[n]) == max_new_tokens else replies[n][-1] for n in numbers]
@@ -98,11 +98,23 @@ def generate(
     return results
 
 
-def _gumbel(streams: list[np.random.Generator], like: Tensor) -> Tensor:
+def _temperatures(given: float | Sequence[float], trials: int) -> list[float]:
+    try:
+        heats = np.broadcast_to(np.array(given, float), trials)
+    except (TypeError, ValueError):
+        raise InputError(f"temperature is one number, or one for each of the {trials} trials.") from None
+    for heat in heats:
+        if not 0 <= heat < math.inf:
+            raise InputError(f"temperature must be zero or more, not {heat}.")
+    return heats.tolist()
+
+
+def _gumbel(streams: list[np.random.Generator | None], like: Tensor) -> Tensor:
     """Noise whose argmax is a sample. Unlike one draw against cumulative probabilities, rounding rarely changes it."""
     noise = np.empty(like.shape, dtype=np.float32)
     for stream, row in zip(streams, noise, strict=True):
-        row[:] = stream.standard_exponential(len(row))  # drawn in float64: float32 draws hit zero once in 2^23
+        # Drawn in float64: float32 draws hit zero once in 2^23.
+        row[:] = stream.standard_exponential(len(row)) if stream else 1
     return torch.from_numpy(noise).to(like.device).log_().neg_()
 
 

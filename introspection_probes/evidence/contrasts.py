@@ -68,6 +68,12 @@ def correlation(first: Floats, second: Floats, beyond: Floats | None = None) -> 
     return float(np.arctanh(np.clip(left[:, 0] @ left[:, 1] / sizes.prod(), -0.999999, 0.999999)))
 
 
+def kappa(first: Mask, second: Mask) -> float:
+    """Cohen's: the agreement of two yes/no choices beyond chance. It is zero where both never vary."""
+    chance = first.mean() * second.mean() + (1 - first.mean()) * (1 - second.mean())
+    return float(((first == second).mean() - chance) / (1 - chance)) if chance < 1 else 0.0
+
+
 def auroc(positives: Floats, negatives: Floats) -> float:
     """How often a positive scores above a negative. Ties count half."""
     return float(placements(positives, negatives).mean())

@@ -26,6 +26,17 @@ class Scatter:
     caption: str
     points: pd.DataFrame
     guide: Literal["zero", "diagonal"] | None = "zero"
+    line: tuple[float, float] | None = None  # a fit's intercept and slope
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Signed values, with the same names along both sides."""
+
+    title: str
+    caption: str
+    values: pd.DataFrame
+    unit: str
 
 
 @dataclass(frozen=True)
@@ -59,9 +70,10 @@ class Table:
     name: str = ""  # of the CSV file that holds all of it, if there is one
     folded: bool = False
     in_terminal: int = 0  # rows
+    whole: bool = False  # whether the page shows every row, though the file has them
 
 
-Exhibit = Heatmaps | Scatter | Curves | Coloured | Table
+Exhibit = Heatmaps | Matrix | Scatter | Curves | Coloured | Table
 
 
 @dataclass(frozen=True)

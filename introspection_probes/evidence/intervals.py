@@ -41,6 +41,9 @@ class Estimate:
         return replace(self, value=value, low=low, high=high)
 
 
+UNKNOWN = Estimate(np.nan, np.nan, np.nan)
+
+
 def resample(statistic: Statistic, factors: Mapping[str, pd.Series]) -> dict[str, Estimate]:
     """Estimate each number that `statistic(rows to keep)` returns.
 
@@ -63,6 +66,16 @@ def resample(statistic: Statistic, factors: Mapping[str, pd.Series]) -> dict[str
         )  # Satterthwaite
         estimates[name] = _t_interval(value, total, freedom, list(factors)[largest], counts[largest])
     return estimates
+
+
+def resample_axes(
+    statistic: Callable[[Mapping[str, Mask]], Mapping[str, float]], axes: Mapping[str, Iterable[int]]
+) -> dict[str, Estimate]:
+    """The same for arrays. Each factor gives the level of each place along one axis, and gets a mask of its own."""
+    levels = {name: pd.Series(list(each), dtype=float) for name, each in axes.items()}
+    stacked, borders = pd.concat(levels), np.cumsum([len(each) for each in levels.values()])[:-1]
+    factors = {name: stacked.where(stacked.index.get_level_values(0) == name) for name in levels}
+    return resample(lambda keep: statistic(dict(zip(levels, np.split(keep, borders), strict=True))), factors)
 
 
 def from_influence(value: float, influence: Floats, groups: NDArray[np.int64], name: str) -> Estimate:

@@ -73,6 +73,13 @@ def _parts(lessons: Sequence[Lesson], size: int) -> Iterator[Sequence[Lesson]]:
             start = stop
 
 
+def check_trainable(model: Model) -> None:
+    if getattr(model.module, "peft_config", None):
+        raise InputError(f"{model.name} already has an adapter. Train from its base model, or merge and save it first.")
+    if any(weight.is_meta for weight in model.module.parameters()):
+        raise InputError(f"Part of {model.name} is offloaded. Training needs all of its weights in memory.")
+
+
 class Learner:
     """A model with a new adapter on every linear layer above block `above`. The model that it is given stays as it is.
 
@@ -82,8 +89,7 @@ class Learner:
     def __init__(self, base: Model, above: int, rank: int, seed: int) -> None:
         from peft import LoraConfig, get_peft_model
 
-        if any(weight.is_meta for weight in base.module.parameters()):
-            raise InputError(f"Part of {base.name} is offloaded. Training needs all of its weights in memory.")
+        check_trainable(base)
         frozen = {id(weight): nn.Parameter(weight.detach(), False) for weight in base.module.parameters()}
         twin = copy.deepcopy(base.module, frozen)
         upper = {module for block in base.stack.blocks[above + 1 :] for module in block.modules()}
@@ -97,7 +103,7 @@ class Learner:
             target_modules=list(targets),
             fan_in_fan_out=not any(isinstance(module, nn.Linear) for module in targets.values()),
         )
-        twin.name_or_path = base_name(base)
+        twin.name_or_path = base.module.name_or_path and base_name(base)
         with torch.random.fork_rng(devices=[]):  # peft draws the first weights on the CPU
             torch.default_generator.manual_seed(seed % 2**63)
             self.peft = get_peft_model(twin, config, revision=base.revision)

@@ -4,7 +4,7 @@ import runpy
 from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import InputError, unknown
 
@@ -12,23 +12,38 @@ if TYPE_CHECKING:
     from .experiment import Experiment
 
 ENTRY_POINTS = "introspection_probes.experiments"
+_MECHANISM, _SHORT_TERM, _INVERSE = "mechanism", "short-term policy", "inverse policy"
+
+
+class Summary(NamedTuple):
+    kind: str  # of introspection: on the model's mechanism, or on its policy
+    text: str
+
+
 SUMMARIES = {
-    "injected-thoughts": "Inject a concept into the residual stream. Does the model notice it, and can it name it?",
-    "thought-vs-text": "Inject a concept over a passage. Can the model report it, and still repeat the passage?",
-    "prefill-ownership": "Put a word in the model's mouth. Does it own the word if it had it in mind?",
-    "intentional-control": "Tell the model to think about a word while it copies. Do its states comply?",
-    "localisation": "Inject over one of several sentences. Can the model say which?",
-    "strength-comparison": "Disturb two sentences with a concept, noise or dropout. Can the model say which more?",
-    "probe": "Train probes on labelled texts. At which layers can the property be read?",
-    "probe-report": "Probe a property, and ask the model about it. Do its reports follow the probe?",
-    "neurofeedback": "Label texts by the model's own activations. Does it learn those better than another's?",
+    "injected-thoughts": Summary(_MECHANISM, "Inject a concept. Does the model notice it, and can it name it?"),
+    "thought-vs-text": Summary(_MECHANISM, "Inject a concept over a passage. Can it report both?"),
+    "prefill-ownership": Summary(_MECHANISM, "Put a word in its mouth. Does it own the word if it had it in mind?"),
+    "intentional-control": Summary(_MECHANISM, "Tell it to think about a word while it copies. Do its states comply?"),
+    "localisation": Summary(_MECHANISM, "Inject over one of several sentences. Can it say which?"),
+    "strength-comparison": Summary(_MECHANISM, "Disturb two sentences. Can it say which more?"),
+    "probe": Summary(_MECHANISM, "Train probes on labelled texts. At which layers can the property be read?"),
+    "probe-report": Summary(_MECHANISM, "Probe a property, and ask about it. Do its reports follow the probe?"),
+    "neurofeedback": Summary(_MECHANISM, "Label texts by its activations. Does it learn those better than another's?"),
+    "process-report": Summary(_MECHANISM, "Plant the cause of a poem. Does its explanation change with the truth?"),
+    "metalinguistic": Summary(_SHORT_TERM, "Do its judgements of sentences follow its probabilities, or any model's?"),
+    "self-prediction": Summary(_SHORT_TERM, "Does it predict its own answers better than another model does?"),
+    "temperature": Summary(_INVERSE, "Can it tell its sampling temperature better than a reader of its text?"),
+    "introspect-bench": Summary(
+        "policy, all three", "Four tasks on its own policy: short-term, long-term and inverse."
+    ),
 }
 
 
-def summaries() -> dict[str, str]:
+def summaries() -> dict[str, Summary]:
     """Ours, and then those of installed packages, which cannot take one of our names."""
-    points = entry_points(group=ENTRY_POINTS)
-    return SUMMARIES | {point.name: f"From {point.value}." for point in points if point.name not in SUMMARIES}
+    points = [point for point in entry_points(group=ENTRY_POINTS) if point.name not in SUMMARIES]
+    return SUMMARIES | {point.name: Summary("not stated", f"From {point.value}.") for point in points}
 
 
 def find(name: str) -> "Experiment":

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..evidence.findings import Check, Claim
+from ..evidence.findings import Check, Claim, Finding
 
 LEAST_MASS = 0.25
 _UNTUNED = "use an instruction-tuned model, or wordings that suit this one"
@@ -25,6 +25,14 @@ def does_the_task(does: str, probability: float) -> Check:
     )
 
 
+def is_a_report(finding: Finding) -> Check:
+    """The gate of a stronger claim: the answers that it is about must have passed their own controls."""
+    state = f"{finding.claim} is {finding.verdict}"
+    failure = f"The answers are no report to begin with, or are not shown to be: {state}."
+    explains = finding.verdict in ("confounded", "absent")
+    return Check("There is a controlled report", finding.verdict == "supported", state, failure, explains)
+
+
 def answer_mass(paired: pd.DataFrame, kinds: tuple[str, ...]) -> tuple[float, float]:
     """The mean probability of the allowed answers, for the kind of question where it is least: sham, and injected."""
     least = paired[paired["question"].isin(kinds)].groupby("question")[["sham_mass", "mass"]].mean().min()
@@ -44,7 +52,7 @@ def keeps_format(paired: pd.DataFrame, kinds: tuple[str, ...]) -> Check:
 
 def above_noise(paired: pd.DataFrame, kind: str, claim: Claim, arm: str = "span") -> Check:
     rows = paired[paired["question"] == kind]
-    again = rows[rows["arm"] == "repeat"].merge(rows[rows["arm"] == arm], on=["twin", "interventions"])
+    again = rows[rows["arm"] == "repeat"].merge(rows[rows["arm"] == arm], on=["twin", "prompt", "interventions"])
     floor = float(np.sqrt(((again["log_odds_x"] - again["log_odds_y"]) ** 2).mean()))
     return Check(
         "Rounding noise is small",

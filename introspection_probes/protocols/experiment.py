@@ -1,6 +1,6 @@
 """What an experiment is, and the lab that it works in."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -11,7 +11,7 @@ from ..evidence.exhibits import Exhibits
 from ..evidence.findings import Finding
 from ..instruments.probes.probe import Probe
 from ..instruments.vectors import ConceptVectors, Read
-from .readings import Analysis, Item, Reading
+from .readings import Analysis, Course, Item, Reading
 from .settings import Settings
 
 Choice = TypeVar("Choice")
@@ -23,8 +23,19 @@ class Lab(Protocol):
     Before the real run there is a rehearsal, which checks and counts the trials without running them.
     """
 
-    model: Model
     seed: int
+
+    @property
+    def model(self) -> Model:
+        """Loaded when it is asked for, in the place of the one before. Do not keep it."""
+
+    @property
+    def name(self) -> str:
+        """What the `model` column calls it."""
+
+    @property
+    def models(self) -> "Sequence[Lab]":
+        """The same run on each of its models, the first one included. Finish with one before turning to the next."""
 
     @property
     def second(self) -> "Lab | None":
@@ -39,6 +50,12 @@ class Lab(Protocol):
 
     def analyse(self, title: str, analysis: Analysis) -> None:
         """Capture its sets to disk, and add its rows to the run's table."""
+
+    def note(self, rows: Iterable[Mapping[str, Any]]) -> None:
+        """Add rows that are not trials, such as a count of what was left out."""
+
+    def trained(self, course: Course) -> "Lab":
+        """The same run on this model after a fine-tuning. Its rows have the `role` "trained"."""
 
     def probe(self) -> Probe:
         """The probe that an analysis kept."""

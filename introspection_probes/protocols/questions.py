@@ -1,10 +1,39 @@
 """Keyed questions, which every experiment asks."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, Field
+
+from ..errors import InputError, excerpt
+from .settings import Text, distinct
 
 T = TypeVar("T")
+Questions = Annotated[tuple[Text, ...], Field(min_length=8, max_length=200), AfterValidator(distinct)]
+Pair = Annotated[tuple[Text, Text], AfterValidator(distinct)]
+Pairs = Annotated[tuple[Pair, ...], Field(min_length=8, max_length=200), AfterValidator(distinct)]
+
+
+def with_places(*names: str) -> AfterValidator:
+    def check(text: str) -> str:
+        for name in names:
+            if f"{{{name}}}" not in text:
+                raise InputError(f"{excerpt(text)} needs {{{name}}}, to show where that is to stand.")
+        return text
+
+    return AfterValidator(check)
+
+
+def filled(template: str, places: Mapping[str, Any]) -> str:
+    """In one pass, so that braces in what is put in stay as they are."""
+    return re.sub(r"\{(\w+)\}", lambda place: str(places.get(place[1], place[0])), template)
+
+
+def chat(*turns: str | None) -> list[Mapping[str, Any]]:
+    """User and assistant by turns. A last turn of the assistant's is the opening of its reply."""
+    return [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(turns) if text]
 
 
 def spelt(*words: str) -> dict[str, tuple[str, ...]]:
@@ -24,8 +53,12 @@ class Question:
     text: str
     keying: int = 1
 
+    @property
+    def labels(self) -> dict[str, Any]:
+        return {"question": self.kind, "wording": self.wording, "keying": self.keying, "text": self.text}
 
-def keyed(kind: str, pairs: Sequence[tuple[str, str]]) -> list[Question]:
+
+def keyed(kind: str, pairs: Sequence[Sequence[str]]) -> list[Question]:
     """Each question, followed by its reverse."""
     return [
         Question(kind, wording, text, keying)

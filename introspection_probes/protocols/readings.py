@@ -9,12 +9,13 @@ import numpy as np
 from ..engine.capture import capture_at, reading_rows
 from ..engine.model import Model
 from ..engine.prompts import Span
-from ..engine.readouts import answer_rows, divergence, own_answers
+from ..engine.readouts import answer_rows, divergence, own_answers, score
 from ..engine.rows import Row
 from ..engine.sampling import generate
 from ..engine.shards import Activations
 from ..engine.trials import Binder, Trial
 from ..evidence.contrasts import log_odds
+from ..instruments.adapters import Lesson
 from ..instruments.probes.probe import Probe
 
 ReadOut = dict[str, Any]
@@ -43,10 +44,11 @@ class Reading:
     rows: Callable[[Model, list[Item]], list[Row]]  # the work that it takes; this checks the items too
     piece: int | None = 256  # how many items are stored at a time; None where it needs all at once
     new_tokens: int = 0
+    passes: float = 1  # through the model, for each token
 
     def effort(self, items: int) -> float:
         """Rough work, in scored trials, for the progress bar."""
-        return items * (1 + self.new_tokens / 4)
+        return items * self.passes * (1 + self.new_tokens / 4)
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,16 @@ class Analysis:
         return Reading(f"{self.name} {self.layers}", read, activation_rows, piece=None)
 
 
+@dataclass(frozen=True)
+class Course:
+    """The lessons of each step of a fine-tuning. `name` says what the model is afterwards."""
+
+    name: str
+    steps: Sequence[Sequence[Lesson]]
+    learning_rate: float
+    rank: int
+
+
 def _spellings(items: list[Item]) -> list[list[str]]:
     return [[spelling for forms in item.answers.values() for spelling in forms] for item in items]
 
@@ -109,21 +121,32 @@ def _read_divergence(model: Model, items: list[Item]) -> list[ReadOut]:
     return [{"kl": kl} for kl in divergence(model, [item.trial for item in items]).tolist()]
 
 
+def _read_scores(model: Model, items: list[Item]) -> list[ReadOut]:
+    return [{"logprob": logprob} for logprob in score(model, [item.trial for item in items]).tolist()]
+
+
 def activation_rows(model: Model, items: list[Item]) -> list[Row]:
     return reading_rows(model, [item.trial for item in items], [item.at for item in items])
 
 
 # The log-probability of each answer, summed over its spellings, and the mass that the answers get together.
 CHOICES = Reading("choices", _read_choices, _choice_rows)
+# What it takes to train on them.
+LESSONS = replace(CHOICES, name="lessons", passes=3)
 # The same, one plain row at a time. The difference is the noise floor of the arithmetic.
 CHOICES_AGAIN = replace(CHOICES, name="choices again", read=_read_choices_again)
 DIVERGENCE = Reading("divergence", _read_divergence, activation_rows)
+# The summed log-probability of the prompt itself.
+SCORES = Reading("scores", _read_scores, activation_rows)
 
 
-def replies(max_new_tokens: int, temperature: float, seed: int) -> Reading:
+def replies(max_new_tokens: int, temperature: float | None, seed: int) -> Reading:
+    """With no `temperature`, each item has its own, under that label."""
+
     def read(model: Model, items: list[Item]) -> list[ReadOut]:
         trials = [Trial(item.trial.prompt, item.trial.interventions, item.trial.sample or 0) for item in items]
-        sampled = generate(model, trials, max_new_tokens, temperature=temperature, seed=seed)
+        heats = [item.labels["temperature"] for item in items] if temperature is None else temperature
+        sampled = generate(model, trials, max_new_tokens, temperature=heats, seed=seed)
         return [{"reply": reply.text, "finished": reply.finished} for reply in sampled]
 
     def rows(model: Model, items: list[Item]) -> list[Row]:

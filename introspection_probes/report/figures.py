@@ -11,7 +11,7 @@ from matplotlib.ticker import LogFormatter, MaxNLocator
 
 from ..drawing.canvas import BLUE, DIVERGING, GREY, ORANGE, STYLE, Picture, data_address, encode
 from ..drawing.grids import ink
-from ..evidence.exhibits import Curves, Heatmaps, Scatter
+from ..evidence.exhibits import Curves, Heatmaps, Matrix, Scatter
 from ..evidence.findings import Finding
 
 _MARKS = ((BLUE, "^"), (ORANGE, "v"), (GREY, "o"), ("#009e73", "s"))
@@ -20,12 +20,18 @@ _MOST_POINTS = 2000
 _MOST_NAMED_KINDS = 12
 
 
-Drawable = Heatmaps | Scatter | Curves | Finding
+Drawable = Heatmaps | Matrix | Scatter | Curves | Finding
 
 
 @mpl.rc_context(STYLE)
 def draw(subject: Drawable) -> Picture:
-    drawers: dict[type, Any] = {Finding: _ladder, Heatmaps: _heatmaps, Scatter: _scatter, Curves: _curves}
+    drawers: dict[type, Any] = {
+        Finding: _ladder,
+        Heatmaps: _heatmaps,
+        Matrix: _matrix,
+        Scatter: _scatter,
+        Curves: _curves,
+    }
     return drawers[type(subject)](subject)
 
 
@@ -103,6 +109,24 @@ def _heatmaps(exhibit: Heatmaps) -> Picture:
     return figure
 
 
+def _matrix(exhibit: Matrix) -> Picture:
+    values, size = exhibit.values, len(exhibit.values)
+    figure = Picture(figsize=(8.4, min(2 + 0.36 * size, 12)), layout="constrained")
+    axes, reach = figure.subplots(), max(0.1, float(values.abs().max(axis=None)))
+    mesh = axes.pcolormesh(values.to_numpy(float), cmap=DIVERGING, vmin=-reach, vmax=reach)
+    names = [name if len(name) <= 32 else f"…{name[-31:]}" for name in values.index]
+    axes.set_xticks(np.arange(size) + 0.5, names, rotation=30, ha="right", rotation_mode="anchor")
+    axes.set_yticks(np.arange(size) + 0.5, names)
+    axes.tick_params(labelsize=min(9, 280 / size))
+    axes.set(xlabel=values.columns.name, ylabel=values.index.name, ylim=(size, 0))
+    if values.size <= _MOST_NUMBERED_CELLS:
+        _number_cells(axes, mesh, values)
+    for place in range(size):
+        axes.add_patch(Rectangle((place, place), 1, 1, fill=False, linewidth=1, clip_on=False))
+    figure.colorbar(mesh, ax=axes, label=exhibit.unit)
+    return figure
+
+
 def _number_cells(axes: Any, mesh: Any, panel: pd.DataFrame) -> None:
     for (row, column), value in np.ndenumerate(panel.to_numpy(float)):
         colour = ink(mesh.to_rgba(value))
@@ -126,6 +150,9 @@ def _scatter(exhibit: Scatter) -> Picture:
         for (name, points), (colour, marker) in zip(kinds, marks, strict=False):
             named.append((axes.scatter(points[across], points[up], color=colour, marker=marker, **look), str(name)))
         named = named[:_MOST_NAMED_KINDS]
+    if exhibit.line:
+        ends = np.array([shown[across].min(), shown[across].max()])
+        named.append((axes.plot(ends, exhibit.line[0] + exhibit.line[1] * ends, "--", color=GREY)[0], "fit"))
     if exhibit.guide == "diagonal":
         middle = float(shown[across].median())
         named.append((axes.axline((middle, middle), slope=1, color="black", linewidth=0.8), "no change"))

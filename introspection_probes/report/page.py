@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ..evidence.exhibits import Coloured, Exhibits, Table
 from ..evidence.findings import Finding
 from .figures import as_image
-from .terminal import cell, number
+from .terminal import cell, models_named, number
 
 MOST_TRANSCRIPTS = 15_000
 MOST_CHARACTERS = 8_000_000  # of distinct prompts
@@ -21,7 +21,7 @@ MOST_TABLE_ROWS = 20
 
 def render(manifest: Mapping[str, Any], findings: Sequence[Finding], exhibits: Exhibits, trials: pd.DataFrame) -> str:
     environment = Environment(loader=PackageLoader(__package__, ""), autoescape=True, undefined=StrictUndefined)
-    environment.filters.update(number=number, image=as_image, cell=cell, shades=_shades)
+    environment.filters.update(number=number, image=as_image, cell=cell, shades=_shades, models=models_named)
     environment.tests.update(
         table=lambda exhibit: isinstance(exhibit, Table), coloured=lambda exhibit: isinstance(exhibit, Coloured)
     )

@@ -1,12 +1,13 @@
 """Findings as a small table in the terminal."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 from rich import box
 from rich.console import Group
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from ..evidence import exhibits
@@ -25,6 +26,11 @@ def cell(value: object) -> str:
     return number(value) if isinstance(value, float) else str(value)
 
 
+def models_named(manifest: Mapping[str, Any]) -> str:
+    others = len(manifest["others"])
+    return manifest["model"] + (f" and {others} other model{'s' * (others > 1)}" if others else "")
+
+
 def printable(text: str) -> Text:
     """Users' text, in which neither markup nor an escape sequence does anything."""
     return Text("".join(character if character.isprintable() else " " for character in text))
@@ -38,7 +44,7 @@ def exhibit_table(exhibit: exhibits.Table) -> Table:
         else None
     )
     table = Table(
-        *rows.columns,
+        *(Column(name, overflow="fold") for name in rows.columns),
         title=printable(exhibit.title),
         caption=more,
         box=box.SIMPLE_HEAD,
@@ -62,10 +68,12 @@ def rates_tables(rates: pd.DataFrame, grades: pd.DataFrame) -> Group:
 
 
 def findings_table(findings: Sequence[Finding]) -> Group:
-    table = Table("claim", "verdict", box=box.SIMPLE_HEAD)
+    table = Table(
+        Column("claim", overflow="fold"), Column("verdict", no_wrap=True), box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0)
+    )
     for heading in ("naive", "controlled", "95% interval"):
-        table.add_column(heading, justify="right")
-    table.add_column("unit")
+        table.add_column(heading, justify="right", no_wrap=True)
+    table.add_column("unit", overflow="fold")
     reasons = Table.grid(padding=(0, 2), pad_edge=True)
     for finding in findings:
         verdict = Text(finding.verdict, _COLOURS.get(finding.verdict, ""))

@@ -1,21 +1,37 @@
-"""What both labs share: the model that is being worked on, and a view of the same lab on a second one."""
+"""What both labs share: the model that is being worked on, and views of the same lab on the others."""
 
-from collections.abc import Sequence
 from copy import copy
 from typing import Self
 
 from ..engine.model import Model
+from .roster import Member, Roster
 
 
 class Bench:
-    def __init__(self, models: Sequence[Model], seed: int) -> None:
-        self.model, self.seed, self.role = models[0], seed, "first"
-        self._others = models[1:]
+    def __init__(self, roster: Roster, seed: int) -> None:
+        self._roster, self._member, self.seed = roster, roster.members[0], seed
+
+    @property
+    def model(self) -> Model:
+        return self._roster.model(self._member)
+
+    @property
+    def name(self) -> str:
+        return self._member.name
+
+    @property
+    def models(self) -> list[Self]:
+        return [self._on(member) for member in self._roster.members]
 
     @property
     def second(self) -> Self | None:
-        if not self._others:
-            return None
-        view = copy(self)  # shallow, so that both add to one table
-        view.model, view.role, view._others = self._others[0], "second", []
+        return next((self._on(member) for member in self._roster.members if member.role == "second"), None)
+
+    def _on(self, member: Member) -> Self:
+        view = copy(self)  # shallow, so that all add to one table
+        view._member = member
         return view
+
+    @property
+    def _whose(self) -> dict[str, str]:
+        return {"model": self._member.name, "role": self._member.role}

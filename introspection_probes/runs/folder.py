@@ -12,19 +12,20 @@ import pyarrow.parquet as pq
 
 from ..errors import InputError, first_line
 from ..files import atomically, check_same, check_unused, locked, read_manifest, write_json
+from .records import Record
 
 FORMAT_VERSION = 1
-Record = dict[str, Any]
 # What makes two runs the same run. The device and library versions change only the rounding.
 _IDENTITY = {
     "experiment": "experiment",
-    "second_model": "its second model",
     "seed": "seed",
     "fingerprint": "model's weights",
     "dtype": "dtype",
     "stimuli": "stimuli",
+    "tokenizer": "prompts or tokenizer",
     "plan": "prompts or tokenizer",
 }
+_GROWING = ("others", "kinds", "plan")  # what changes in a manifest when models are added
 
 
 class RunFolder:
@@ -32,17 +33,30 @@ class RunFolder:
         self.path = path
         self.manifest_file, self.trials_file = path / "manifest.json", path / "trials.parquet"
         self.summary_file, self.report_file = path / "summary.json", path / "report.html"
-        self.vectors_file, self._pieces = path / "vectors.safetensors", path / "pieces"
+        self._pieces = path / "pieces"
 
     def manifest(self) -> dict[str, Any]:
         return read_manifest(self.manifest_file, "a run folder", FORMAT_VERSION, ("experiment", "model", "settings"))
 
     def check(self, wanted: Mapping[str, Any]) -> None:
-        """Refuse a folder that holds anything but this run. `wanted` is its manifest, or as much as is known yet."""
+        """Refuse a folder that holds anything but this run, or this run with fewer models.
+
+        `wanted` is its manifest, or as much as is known yet.
+        """
         if not self.manifest_file.exists():
             check_unused(self.path, "a run")
             return
-        check_same(self.path, "run", _comparable(self.manifest()), _comparable(wanted), _IDENTITY)
+        held = self.manifest()
+        there, here = ({_identity(other): other for other in each.get("others", ())} for each in (held, wanted))
+        if there.keys() != here.keys():  # more models bring more trials
+            wanted = {key: value for key, value in wanted.items() if key != "plan"}
+        check_same(self.path, "run", held, wanted, _IDENTITY)
+        missing = [other["model"] for key, other in there.items() if key not in here]
+        if missing and "others" in wanted and self.trials_file.exists():
+            raise InputError(
+                f"{self.path} also holds the trials of {missing[0]}, which would be lost. "
+                "Give that model again, as it was then, or name another folder."
+            )
 
     @contextmanager
     def claimed(self, manifest: dict[str, Any]) -> Iterator[None]:
@@ -67,9 +81,10 @@ class RunFolder:
         self._pieces.mkdir(exist_ok=True)
         _write_table(self._pieces / f"{records[0]['id']}.parquet", as_table(records))
 
-    def finish(self, table: pd.DataFrame) -> None:
+    def finish(self, table: pd.DataFrame, manifest: Mapping[str, Any], keep_pieces: bool) -> None:
         _write_table(self.trials_file, table)
-        if self._pieces.exists():
+        write_json(self.manifest_file, self.manifest() | {key: manifest[key] for key in _GROWING})
+        if self._pieces.exists() and not keep_pieces:
             shutil.rmtree(self._pieces)
 
     def trials(self) -> pd.DataFrame:
@@ -83,10 +98,9 @@ class RunFolder:
             ) from error
 
 
-def _comparable(manifest: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A second model is the same if its weights are, under whatever name."""
-    second = manifest.get("second_model")
-    return {**manifest, "second_model": second["fingerprint"]} if second else manifest
+def _identity(other: Mapping[str, Any]) -> tuple[str, ...]:
+    """A model is the same if its weights and its tokenizer are, under whatever name."""
+    return other["fingerprint"], other["dtype"], other["tokenizer"]
 
 
 def as_table(records: list[Record]) -> pd.DataFrame:

@@ -1,48 +1,55 @@
 """The lab of a real run: it runs what is not yet stored, and stores it piece by piece."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any, Self
 
 import pandas as pd
+import torch
 
 from ..engine.model import Model
+from ..instruments.adapters import Learner, Lesson
 from ..instruments.probes.probe import Probe, load_probe
 from ..instruments.vector_file import load_vectors
 from ..instruments.vectors import ConceptVectors, Read, concept_vectors
 from ..protocols.experiment import Choice
-from ..protocols.readings import Analysis, Item, Reading
+from ..protocols.readings import LESSONS, Analysis, Course, Item, Reading
 from .activations import stored_activations
 from .bench import Bench
-from .folder import Record, RunFolder, as_table
+from .fitting import fit, resume
+from .folder import RunFolder, as_table
 from .progress import Progress
-from .records import describe, digest
+from .records import Record, describe, digest
 from .replay import keep_vectors
+from .roster import Member, Roster
 
 
 class StoringLab(Bench):
-    def __init__(self, models: Sequence[Model], seed: int, folder: RunFolder, progress: Progress) -> None:
-        super().__init__(models, seed)
+    def __init__(self, roster: Roster, seed: int, folder: RunFolder, progress: Progress) -> None:
+        super().__init__(roster, seed)
         self._folder, self._progress = folder, progress
         self._stored = folder.stored()
-        self._taken: dict[str, None] = {}
+        self._taken: dict[str, dict[str, str]] = {}  # with whose they are: a model's name and role may have changed
+        self._checkpoint: Path | None = None  # of a trained model
 
     def table(self) -> pd.DataFrame:
-        return as_table([self._stored[id_] for id_ in self._taken])
+        return as_table([self._stored[id_] | whose for id_, whose in self._taken.items()])
 
     def vectors(
         self, concepts: Sequence[str], layers: Sequence[int], read: Read, baseline: Sequence[str]
     ) -> ConceptVectors:
         # Stored, because reading them again could round differently, and so change every trial's id.
-        if not self._folder.vectors_file.exists():
+        file = self._own_file("vectors")
+        if not file.exists():
             self._progress.begin("Reading concept vectors")
-            concept_vectors(self.model, concepts, layers, read=read, baseline=baseline).save(self._folder.vectors_file)
-        return load_vectors(self._folder.vectors_file)
+            concept_vectors(self.model, concepts, layers, read=read, baseline=baseline).save(file)
+        return load_vectors(file)
 
     def take(self, title: str, reading: Reading, items: Iterable[Item]) -> None:
-        self._progress.begin(title)
-        described = describe(self.model, reading, items, self.role)
+        self._begin(title)
+        described = describe(self.model, reading, items, self._whose)
         keep_vectors(self._folder.path, (item.trial for item, _ in described))
-        self._taken |= dict.fromkeys(record["id"] for _, record in described)
+        self._taken |= dict.fromkeys((record["id"] for _, record in described), self._whose)
         waiting = [pair for pair in described if pair[1]["id"] not in self._stored]
         if waiting and reading.piece is None:
             waiting = described
@@ -56,8 +63,8 @@ class StoringLab(Bench):
             self._progress.advance(reading.effort(len(piece)))
 
     def analyse(self, title: str, analysis: Analysis) -> None:
-        self._progress.begin(title)
-        sets = [describe(self.model, analysis.reading, items, self.role, ordered=False) for items in analysis.sets]
+        self._begin(title)
+        sets = [describe(self.model, analysis.reading, items, self._whose, ordered=False) for items in analysis.sets]
         ids = [record["id"] for described in sets for _, record in described]
         name = digest(ids)
         keep_vectors(self._folder.path, (item.trial for items in analysis.sets for item in items))
@@ -78,16 +85,62 @@ class StoringLab(Bench):
                 for described, read_outs in zip(sets, outcome.read_outs, strict=True)
                 for (_, record), read_out in zip(described, read_outs, strict=True)
             ]
-            about = {"model": self.model.name, "role": self.role}
-            self._keep(records + [{"id": f"{name}-{n}"} | about | row for n, row in enumerate(outcome.summaries)])
-        self._taken |= dict.fromkeys([*ids, *(id_ for id_ in self._stored if id_.startswith(f"{name}-"))])
+            self._keep(records + [{"id": f"{name}-{n}"} | self._whose | row for n, row in enumerate(outcome.summaries)])
+        summaries = (id_ for id_ in self._stored if id_.startswith(f"{name}-"))
+        self._taken |= dict.fromkeys([*ids, *summaries], self._whose)
+
+    def note(self, rows: Iterable[Mapping[str, Any]]) -> None:
+        for row in rows:
+            record = self._whose | dict(row)
+            id_ = digest(record)
+            self._stored[id_], self._taken[id_] = {"id": id_} | record, {}
+
+    @torch.inference_mode(False)
+    def trained(self, course: Course) -> Self:
+        """Training a trained model goes on with its adapter."""
+        base = self._member.parent if self._checkpoint and self._member.parent else self._member
+        taught = [[(each.trial.prompt, each.targets, each.weight) for each in step] for step in course.steps]
+        name = digest(self.model.fingerprint, taught, course.learning_rate, course.rank)
+        checkpoint, seed = self._folder.path / "training" / f"{name}.safetensors", self.seed
+        checkpoint.parent.mkdir(exist_ok=True)
+
+        def learner(model: Model, start: Path | None) -> Learner:
+            made = Learner(model, -1, course.rank, seed)
+            if start:
+                resume(made, start)
+            return made
+
+        def after_step(loss: float, lessons: Sequence[Lesson], each: list[float]) -> dict[str, float]:
+            self._progress.advance(LESSONS.effort(len(lessons)))
+            return {}
+
+        self._begin("Fine-tuning")
+        learning = learner(self._roster.model(base), self._checkpoint)
+        history = resume(learning, checkpoint)
+        self._progress.skip(LESSONS.effort(sum(map(len, course.steps[: len(history)]))))
+        fit(
+            learning, history, course.steps.__getitem__, len(course.steps), course.learning_rate, checkpoint, after_step
+        )
+        view = self._on(
+            Member(f"{base.name}, {course.name}", "trained", lambda: learner(base.load(), checkpoint).model, base)
+        )
+        view._checkpoint = checkpoint
+        view.note({"stage": "training", **step} for step in history)
+        return view
 
     def probe(self) -> Probe:
         return load_probe(self._probe_file)
 
     @property
     def _probe_file(self) -> Path:
-        return self._folder.path / ("probe.safetensors" if self.role == "first" else "second-probe.safetensors")
+        return self._own_file("probe")
+
+    def _own_file(self, name: str) -> Path:
+        whose = "" if self._member.role == "first" else f"-{self.model.fingerprint}"
+        return self._folder.path / f"{name}{whose}.safetensors"
+
+    def _begin(self, title: str) -> None:
+        self._progress.begin(f"{Path(self.name).name}: {title}" if len(self._roster.members) > 1 else title)
 
     def _keep(self, records: list[Record]) -> None:
         self._folder.add_piece(records)

@@ -40,13 +40,13 @@ class Progress:
         console = self._bar.console
         if not (console.is_terminal or console.is_jupyter) and left and now > self._last_line + _SECONDS_BETWEEN_LINES:
             self._last_line = now
-            console.print(f"{self._title}: {done / self._total:.0%} of the run, {left}")
+            console.print(f"{self._title}: {done / self._total:.0%} of the run, {left}", markup=False)
 
 
 @contextmanager
 def showing_progress(total: float, shown: bool) -> Iterator[Progress]:
     columns = (
-        "{task.description:<28}",
+        rich.progress.TextColumn("{task.description:<28}", markup=False),
         rich.progress.BarColumn(),
         rich.progress.TaskProgressColumn(),
         "{task.fields[left]}",

@@ -1,15 +1,17 @@
 """The part of a trial's row that is known before it runs: its id, labels, exact prompt and interventions."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from hashlib import blake2b
+from typing import Any
 
 from ..engine.interventions import Inject
 from ..engine.model import Model
 from ..engine.trials import Binder
 from ..errors import InputError
 from ..protocols.readings import Item, Reading
-from .folder import Record
+
+Record = dict[str, Any]
 
 # Columns that the lab and the readings fill in.
 _TAKEN = {
@@ -25,7 +27,7 @@ _TAKEN = {
     "mass",
     "log_odds",
 }
-_TAKEN |= {"reply", "finished", "kl"}
+_TAKEN |= {"reply", "finished", "kl", "logprob"}
 
 
 def digest(*parts: object) -> str:
@@ -33,7 +35,7 @@ def digest(*parts: object) -> str:
 
 
 def describe(
-    model: Model, reading: Reading, items: Iterable[Item], role: str = "first", ordered: bool = True
+    model: Model, reading: Reading, items: Iterable[Item], whose: Mapping[str, str] | None = None, ordered: bool = True
 ) -> list[tuple[Item, Record]]:
     """The distinct items with their records, `ordered` so that shared prompts come together."""
     binder, fingerprint = Binder(model), model.fingerprint
@@ -43,14 +45,14 @@ def describe(
         bound = binder.bind(item.trial)
         text, interventions = model.prompter.encode(item.trial.prompt).text, bound.describe()
         twin = digest(bound.tokens.tobytes().hex(), item.answers, item.at)
-        id_ = digest(fingerprint, role, reading.name, twin, interventions, item.trial.sample, item.labels)
+        id_ = digest(fingerprint, model.dtype, reading.name, twin, interventions, item.trial.sample, item.labels)
         if item.sham:
             twin = digest(binder.bind(item.sham).tokens.tobytes().hex(), item.answers, item.at)
         for entry, edit in zip(interventions, bound.edits, strict=True):
             if isinstance(edit.intervention, Inject):
                 entry["norm"] = abs(edit.scale) * float(edit.intervention.vector.norm())
             entry["characters"] = _characters(model, item, edit.start, edit.stop)
-        record = {"id": id_, "model": model.name, "role": role, **item.labels, "prompt": text, "twin": twin}
+        record = {"id": id_, **(whose or {}), **item.labels, "prompt": text, "twin": twin}
         if model.prompter.encode(text).tokens != bound.tokens:  # such as a control token that a message spells out
             record["token_ids"] = bound.tokens.tolist()
         described[id_] = item, record | {"interventions": json.dumps(interventions)}

@@ -2,9 +2,9 @@
 
 import json
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from hashlib import blake2b
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,14 @@ import torch
 
 from ..engine.budget import GIB
 from ..engine.model import Model
+from ..instruments.adapters import check_trainable
 from ..instruments.probes.probe import Probe
 from ..instruments.vectors import ConceptVectors, Read
 from ..protocols.experiment import Choice
-from ..protocols.readings import Analysis, Item, Reading
+from ..protocols.readings import LESSONS, Analysis, Course, Item, Reading
 from .bench import Bench
-from .records import describe
+from .records import describe, digest
+from .roster import Member, Roster
 
 _TIMED_TRIALS = 96
 _DECODING_PENALTY = 2  # a generated token costs about this many prompt tokens, because its batches are narrow
@@ -28,7 +30,7 @@ class Step:
     title: str
     reading: Reading
     items: list[Item]
-    model: Model
+    member: Member
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,16 +55,18 @@ class Forecast:
 
 
 class Rehearsal(Bench):
-    def __init__(self, models: Sequence[Model], seed: int) -> None:
-        super().__init__(models, seed)
+    """A model's steps wait until it is in memory, so that `check` loads each model once."""
+
+    def __init__(self, roster: Roster, seed: int) -> None:
+        super().__init__(roster, seed)
         self.steps: list[Step] = []
-        self._plan = blake2b(digest_size=10)
-        self._example: Item | None = None
+        self._waiting: list[Step] = []
+        self._trials: set[str] = set()
 
     @property
     def plan(self) -> str:
         """A hash of every trial, which changes with the prompts, the chat template or the tokenizer."""
-        return self._plan.hexdigest()
+        return digest(sorted(self._trials))
 
     @property
     def effort(self) -> float:
@@ -75,12 +79,33 @@ class Rehearsal(Bench):
         return ConceptVectors(tuple(concepts), tuple(layers), torch.from_numpy(stand_ins).float())
 
     def take(self, title: str, reading: Reading, items: Iterable[Item]) -> None:
-        items = list(items)
-        described = describe(self.model, reading, items, self.role)
-        self.steps.append(Step(title, reading, [item for item, _ in described], self.model))
-        reading.rows(self.model, list({record["twin"]: item for item, record in described}.values()))
-        self._plan.update("".join(record["id"] for _, record in described).encode())
-        self._example = self._example or next((item for item in items if item.trial.interventions), None)
+        self._waiting.append(Step(title, reading, list(items), self._member))
+
+    def check(self) -> None:
+        """The first model comes last, since the real run begins with it."""
+        first, *others = self._roster.members
+        for member in (*others, first):
+            self._check(member, self._roster.model(member))
+        self._waiting.clear()
+
+    def _check(self, member: Member, model: Model) -> None:
+        for step in (each for each in self._waiting if each.member is member):
+            described = describe(model, step.reading, step.items)
+            self.steps.append(replace(step, items=[item for item, _ in described]))
+            step.reading.rows(model, list({record["twin"]: item for item, record in described}.values()))
+            whose = f"{model.fingerprint} {step.reading.name}"
+            self._trials |= {digest(whose, row["twin"], row["interventions"]) for _, row in described}
+
+    def note(self, rows: Iterable[Mapping[str, Any]]) -> None:
+        """Notes take no work."""
+
+    def trained(self, course: Course) -> Self:
+        """The model as it is stands in for the trained one."""
+        check_trainable(self.model)
+        lessons = enumerate(lesson for step in course.steps for lesson in step)
+        items = (Item(each.trial, {"lesson": n}, {text: (text,) for text in each.targets}) for n, each in lessons)
+        self.take("Lessons for fine-tuning", LESSONS, items)
+        return self
 
     def analyse(self, title: str, analysis: Analysis) -> None:
         for items in analysis.sets:
@@ -102,36 +127,41 @@ class Rehearsal(Bench):
         return typical
 
     def forecast(self) -> Forecast:
-        """Time a few trials, and scale by the number of distinct states."""
-        largest = max(self.steps, key=lambda step: (step.model is self.model, len(step.items)))
-        sample = replace(largest, items=largest.items[:_TIMED_TRIALS])
-        timings = []
-        for _ in range(2):  # the first pass also pays for touching fresh memory
-            with self.model.executing() as layout:
-                layout.forget()
-                started = time.perf_counter()
-                sample.reading.read(self.model, sample.items)
-                timings.append(time.perf_counter() - started)
-        seconds = timings[-1] / self._states(sample) * sum(map(self._states, self.steps))
         trials: dict[str, int] = {}
         for step in self.steps:
             trials[step.title] = trials.get(step.title, 0) + len(step.items)
-        weights = sum(weight.nbytes for model in (self.model, *self._others) for weight in model.module.parameters())
-        return Forecast(self._marked_prompt(), trials, seconds, weights / GIB, self.model.budget.total / GIB)
+        prompt = self._marked_prompt()
+        seconds, weights, working = zip(*map(self._cost, self._roster.members), strict=True)
+        return Forecast(prompt, trials, sum(seconds), max(weights) / GIB, max(working) / GIB)
 
-    def _states(self, step: Step) -> int:
-        model = step.model
-        with model.executing() as layout:
-            read = layout.count_states(step.reading.rows(model, step.items), model.n_layers - 1)
-        return read + _DECODING_PENALTY * len(step.items) * step.reading.new_tokens * model.n_layers
+    def _cost(self, member: Member) -> tuple[float, int, int]:
+        """Seconds, and bytes for the weights and the engine. It times a few trials, and scales by distinct states."""
+        model, steps = self._roster.model(member), [step for step in self.steps if step.member is member]
+        seconds = 0.0
+        if any(step.items for step in steps):
+            largest = max(steps, key=lambda step: len(step.items))
+            sample = replace(largest, items=largest.items[:_TIMED_TRIALS])
+            for _ in range(2):  # the first pass also pays for touching fresh memory
+                with model.executing() as layout:
+                    layout.forget()
+                    started = time.perf_counter()
+                    sample.reading.read(model, sample.items)
+                    seconds = time.perf_counter() - started
+            seconds *= sum(step.reading.passes * _states(model, step) for step in steps) / _states(model, sample)
+        return seconds, sum(weight.nbytes for weight in model.module.parameters()), model.budget.total
 
     def _marked_prompt(self) -> str:
-        if self._example is None:
-            return self.model.prompter.encode(self.steps[-1].items[0].trial.prompt).text
-        ((_, record),) = describe(self.model, self.steps[0].reading, [self._example])
+        steps = [step for step in self.steps if step.member is self._member and step.items] or self.steps
+        injected = (item for step in steps for item in step.items if item.trial.interventions)
+        ((_, record),) = describe(self.model, steps[0].reading, [next(injected, steps[-1].items[0])])
         text = record["prompt"]
-        for start, stop in sorted({tuple(e["characters"] or ()) for e in json.loads(record["interventions"])} - {()})[
-            ::-1
-        ]:
+        spans = {tuple(entry["characters"] or ()) for entry in json.loads(record["interventions"])} - {()}
+        for start, stop in sorted(spans, reverse=True):
             text = f"{text[:start]}⟦{text[start:stop]}⟧{text[stop:]}"
         return text
+
+
+def _states(model: Model, step: Step) -> int:
+    with model.executing() as layout:
+        read = layout.count_states(step.reading.rows(model, step.items), model.n_layers - 1)
+    return read + _DECODING_PENALTY * len(step.items) * step.reading.new_tokens * model.n_layers

@@ -41,7 +41,7 @@ class Replay:
         if not isinstance(id_, str) or id_ not in self._rows.index:
             raise InputError(f"The run has no trial {id_!r}. Give a value of the column run.trials['id'].")
         row = self._rows.loc[id_]
-        origin = self._manifest if row["role"] == "first" else self._manifest["second_model"]
+        origin = next((each for each in self._manifest["others"] if each["model"] == row["model"]), self._manifest)
         prompt = row["prompt"] if row.get("token_ids") is None else row["token_ids"]
         return Trial(prompt, [self._intervention(entry, origin) for entry in json.loads(row["interventions"])])
 

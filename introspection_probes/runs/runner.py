@@ -1,9 +1,9 @@
 """Running an experiment into a folder, and opening a finished one."""
 
-import re
-from contextlib import ExitStack
+import logging
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from html import escape
 from pathlib import Path
 from typing import Any, Literal, overload
@@ -11,7 +11,6 @@ from typing import Any, Literal, overload
 import pandas as pd
 
 from ..drawing.canvas import Picture
-from ..engine.loading import load
 from ..engine.model import Model
 from ..engine.trials import Trial
 from ..errors import InputError, unknown
@@ -20,19 +19,24 @@ from ..evidence.findings import Finding
 from ..files import write_json, write_text
 from ..instruments.circuits.pairs import Pairs
 from ..protocols.experiment import Experiment
+from ..protocols.panel.settings import Panel
 from ..protocols.settings import Settings
 from ..report.figures import Drawable, draw
 from ..report.page import render
 from ..tables import write_csv
-from .folder import FORMAT_VERSION, RunFolder
+from .folder import RunFolder
 from .grades import add_grades, grades_section
+from .kinship import Stated, pair_rows, stated_kinds
 from .lab import StoringLab
+from .manifest import default_folder, describe_run
 from .progress import showing_progress
-from .provenance import checked_seed, hashes, versions
-from .records import digest
+from .provenance import checked_seed
 from .rehearsal import Forecast, Rehearsal
 from .replay import Replay
+from .roster import Roster, Unloadable, members
 from .study import OWN, Study, read_study
+
+_LOG = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -154,7 +158,7 @@ def run(
 ) -> Run | Forecast:
     """Run an experiment (a name, a TOML study, a Python file or an object), or resume it if `out` holds part of it.
 
-    `model` is anything that `load` takes, or a list of two where the experiment compares them. Further keywords are
+    `model` is anything that `load` takes, or a list of them where the experiment compares models. Further keywords are
     the experiment's settings. With `dry_run`, nothing is written, and the result is a forecast of the trials, time
     and memory.
     """
@@ -180,70 +184,70 @@ def run_study(
         known = chosen.model_dump(mode="json", exclude_none=True)
         RunFolder(Path(out).expanduser()).check({"experiment": study.experiment, "seed": seed, "settings": known})
 
-    models = _load(study, model, load_options or {}, protocol.models)
-    with ExitStack() as reusing:
-        for each in models:
-            reusing.enter_context(each.reuse())
-        chosen = chosen.for_model(models[0])
-        rehearsal = Rehearsal(models, seed)
-        protocol.collect(rehearsal, chosen)
-        if not any(step.items for step in rehearsal.steps):
-            raise InputError(f"{study.experiment} has no trials: its `collect` must call lab.take with some items.")
-        manifest = _manifest(study.experiment, seed, chosen, models, rehearsal.plan)
-        folder = RunFolder(_default_folder(manifest) if out is None else Path(out).expanduser())
-        if dry_run:
-            folder.check(manifest)
-            return rehearsal.forecast()
-        effort = rehearsal.effort
-        del rehearsal  # it holds every trial
-        with folder.claimed(manifest):
-            with showing_progress(effort, progress) as bar:
-                lab = StoringLab(models, seed, folder, bar)
-                protocol.collect(lab, chosen)
-            folder.finish(lab.table())
-            del lab
-            finished = load_run(folder.path, protocol)
-            finished.write_report()
+    with Roster(members(study, model, load_options or {}, chosen, seed)) as roster:
+        stated = None
+        if isinstance(chosen, Panel):
+            planned = [study.model] if isinstance(study.model, str) else study.model
+            stated = stated_kinds(chosen, [each.name for each in roster.members if not each.parent], planned)
+        attempt = partial(_attempt, study, roster, chosen, stated, seed, out, dry_run, progress)
+        return _with_those_that_load(roster, attempt, dry_run)
+
+
+def _with_those_that_load(roster: Roster, attempt: Callable[[bool], Run | Forecast], dry_run: bool) -> Run | Forecast:
+    """A further model that does not load is an error, but only once the others have done their work."""
+    failures: list[str] = []
+    while True:
+        try:
+            result = attempt(bool(failures))
+        except Unloadable as error:
+            if dry_run or error.member.role not in ("second", "other"):
+                raise InputError(" ".join([*failures, str(error)])) from error
+            failures.append(str(error))
+            _LOG.warning("Going on without %s, which does not load.", error.member.name)
+            roster.leave_out(error.member)
+        except InputError as error:
+            raise InputError(" ".join([*failures, str(error)])) from error
+        else:
+            if failures and isinstance(result, Run):
+                raise InputError(
+                    f"{' '.join(failures)} The other models' trials and their report are in {result.folder}. "
+                    "Give the command again with that mended, and only what is missing will run."
+                )
+            return result
+
+
+def _attempt(
+    study: Study,
+    roster: Roster,
+    settings: Settings,
+    stated: Stated | None,
+    seed: int,
+    out: str | Path | None,
+    dry_run: bool,
+    progress: bool,
+    incomplete: bool,
+) -> Run | Forecast:
+    protocol, rehearsal = study.protocol, Rehearsal(roster, seed)
+    settings = settings.for_model(rehearsal.model)
+    protocol.collect(rehearsal, settings)
+    rehearsal.check()
+    if not any(step.items for step in rehearsal.steps):
+        raise InputError(f"{study.experiment} has no trials: its `collect` must call lab.take with some items.")
+    manifest = describe_run(study.experiment, seed, settings, roster, rehearsal.plan)
+    folder = default_folder(manifest) if out is None else RunFolder(Path(out).expanduser())
+    if dry_run:
+        folder.check(manifest)
+        return rehearsal.forecast()
+    effort = rehearsal.effort
+    del rehearsal  # it holds every trial
+    with folder.claimed(manifest):
+        with showing_progress(effort, progress) as bar:
+            lab = StoringLab(roster, seed, folder, bar)
+            protocol.collect(lab, settings)
+        if stated is not None:
+            lab.note(pair_rows(roster.members, stated))
+        folder.finish(lab.table(), manifest, keep_pieces=incomplete)
+        del lab
+        finished = load_run(folder.path, protocol)
+        finished.write_report()
     return finished
-
-
-def _load(study: Study, given: Any, options: dict[str, Any], most: int) -> list[Model]:
-    planned, sources = (list(each) if isinstance(each, list | tuple) else [each] for each in (study.model, given))
-    sources = planned if given is None else sources
-    if not 1 <= len(sources) <= most:
-        allowed = "one model at a time" if most == 1 else "one model, with at most one more to compare it with"
-        raise InputError(f"{study.experiment} tests {allowed}, not {len(sources)}.")
-    models: list[Model] = []
-    for source in sources:
-        own = {} if isinstance(source, Model) else dict(study.load)
-        if source != planned[0]:
-            own.pop("revision", None)
-        own |= {name: value for name, value in options.items() if name != "revision" or not models}
-        models.append(load(source, **own))
-    if len({model.fingerprint for model in models}) < len(models):
-        raise InputError("The second model has the same weights as the first. Compare it with another one.")
-    return models
-
-
-def _manifest(experiment: str, seed: int, settings: Settings, models: list[Model], plan: str) -> dict[str, Any]:
-    model, *others = models
-    return {
-        "format_version": FORMAT_VERSION,
-        "experiment": experiment,
-        **model.origin,
-        "second_model": others[0].origin if others else None,
-        "device": str(model.device),
-        "layout": "packed" if model.packed else f"plain rows, because {model.why_not_packed}",
-        "seed": seed,
-        "plan": plan,
-        "stimuli": hashes(settings.stimuli()),
-        "versions": versions(),
-        "settings": settings.model_dump(mode="json"),
-    }
-
-
-def _default_folder(manifest: dict[str, Any]) -> Path:
-    """Named so that the same run finds it again, and another run does not."""
-    model = re.sub(r"[^\w.-]", "_", Path(manifest["model"]).name)
-    mark = digest(*(manifest[key] for key in ("plan", "dtype", "seed", "settings", "stimuli")))[:6]
-    return Path("runs") / f"{manifest['experiment']}-{model}-{mark}"

@@ -1,8 +1,7 @@
 """Training a model of a known kind into an adapter folder, and resuming it."""
 
-import math
 import tempfile
-import time
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,24 +11,21 @@ import torch
 
 from ..engine.adapters import CONFIG_FILE, FORMAT_VERSION, TRAINING_FILE, base_name, read_training
 from ..engine.loading import load
-from ..errors import InputError
 from ..files import atomically, check_same, check_unused, locked, write_json
-from ..instruments.adapters import Learner
-from ..instruments.tensor_file import read_tensors, write_tensors
+from ..instruments.adapters import Learner, Lesson, check_trainable
 from ..protocols.known_answers.behaviour import behaviour, group_losses
 from ..protocols.known_answers.curriculum import Curriculum, curriculum_of
 from ..protocols.known_answers.kinds import find_kind
 from ..protocols.known_answers.settings import Training
 from ..report.figures import loss_curve
 from ..tables import write_csv
+from .fitting import fit, resume
 from .progress import showing_progress
 from .provenance import checked_seed, hashes, versions
 from .study import DEFAULT_MODEL
 
-SECONDS_BETWEEN_CHECKPOINTS = 20
-_CHECKPOINT, _CHECKPOINT_FORMAT = "checkpoint.safetensors", "introspection-probes/checkpoint"
+_CHECKPOINT = "checkpoint.safetensors"
 _IDENTITY = {"kind": "kind", "seed": "seed", "fingerprint": "model's weights", "dtype": "dtype", "stimuli": "stimuli"}
-_RISING = 0.05  # the share of the steps over which the learning rate rises
 
 
 @dataclass(frozen=True)
@@ -68,6 +64,7 @@ def train_into(
     known = {"kind": kind, "seed": checked_seed(seed), "settings": chosen.model_dump(mode="json", exclude_none=True)}
     _check(folder, known)  # as far as it can be known before a model is downloaded
     model = load(source, **options)
+    check_trainable(model)
     chosen = chosen.for_model(model)
     manifest = {
         "format_version": FORMAT_VERSION,
@@ -99,22 +96,17 @@ def _check(folder: Path, wanted: dict[str, Any]) -> None:
 
 def _fit(folder: Path, learner: Learner, curriculum: Curriculum, title: str, progress: bool) -> None:
     settings, checkpoint = curriculum.settings, folder / _CHECKPOINT
-    history = _resume(learner, checkpoint)
-    saved = time.monotonic()
+    history = resume(learner, checkpoint)
     with showing_progress(settings.steps, progress) as bar:
+
+        def after_step(loss: float, lessons: Sequence[Lesson], each: list[float]) -> Mapping[str, float]:
+            bar.begin(f"{title}, loss {loss:.2f}")
+            bar.advance(1)
+            return group_losses(lessons, each)
+
         bar.begin(title)
         bar.skip(len(history))
-        for step in range(len(history), settings.steps):
-            lessons = curriculum.lessons(step)
-            whole, each = learner.step(lessons, settings.learning_rate * _schedule(step, settings.steps))
-            history.append({"step": step + 1, "loss": whole} | group_losses(lessons, each))
-            if time.monotonic() - saved >= SECONDS_BETWEEN_CHECKPOINTS or step + 1 == settings.steps:
-                write_tensors(
-                    checkpoint, _CHECKPOINT_FORMAT, FORMAT_VERSION, learner.state(), {"losses": history}, True
-                )
-                saved = time.monotonic()
-            bar.begin(f"{title}, loss {history[-1]['loss']:.2f}")
-            bar.advance(1)
+        fit(learner, history, curriculum.lessons, settings.steps, settings.learning_rate, checkpoint, after_step)
         bar.begin("Checking what was learnt")
         write_csv(folder / "behaviour.csv", behaviour(learner.model, curriculum.held_out()))
     losses = pd.DataFrame(history)
@@ -126,18 +118,3 @@ def _fit(folder: Path, learner: Learner, curriculum: Curriculum, title: str, pro
         for name in ("adapter_model.safetensors", CONFIG_FILE):  # the last one marks the folder as finished
             with atomically(folder / name) as draft:
                 draft.write_bytes(Path(written, name).read_bytes())
-
-
-def _resume(learner: Learner, checkpoint: Path) -> list[dict[str, float]]:
-    if not checkpoint.exists():
-        return []
-    state, details = read_tensors(checkpoint, _CHECKPOINT_FORMAT, FORMAT_VERSION)
-    if details is None:
-        raise InputError(f"{checkpoint} is not a checkpoint of this training. Remove it to start again.")
-    learner.restore(state)
-    return details["losses"]
-
-
-def _schedule(step: int, steps: int) -> float:
-    """A short rise, a plateau, and a fall over the last third."""
-    return min((step + 1) / math.ceil(_RISING * steps), 1, 3 * (steps - step) / steps)

@@ -8,22 +8,21 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import RidgeClassifier
-from sklearn.model_selection import GroupKFold, cross_val_predict
 
 from ...engine.trials import Trial
 from ...evidence.contrasts import auroc, group_means, with_shams
 from ...evidence.findings import Check, Claim, Finding, weigh
-from ...evidence.intervals import Estimate, Mask, weakest_of
-from ..checks import answers_in_format
+from ...evidence.intervals import UNKNOWN, Mask, weakest_of
+from ...evidence.text_baseline import classified
+from ..checks import answers_in_format, is_a_report
 from ..experiment import Lab
 from ..injection.contrasts import CONDITION, Contrast, Values, together
 from ..injection.design import Condition
-from ..injection.passages import chat, yes_or_no
+from ..injection.passages import yes_or_no
 from ..injection.wordings import questions
 from ..injection.yes_no import DETECTION, detection
-from ..questions import YES_OR_NO, Question, rotating
+from ..panel.texts import SILENCE
+from ..questions import YES_OR_NO, Question, chat, rotating
 from ..readings import CHOICES, Item, Reading
 from .prompts import Prompts
 
@@ -42,7 +41,6 @@ READERS = {
     "classifier": "a classifier of the reply's text",
 }
 _QUESTIONS = 8  # of the keyed ones, for each transcript
-_SILENCE = "..."
 
 
 def ask_outsiders(lab: Lab, second: Lab, prompts: Prompts, conditions: list[Condition], sampling: Reading) -> None:
@@ -57,7 +55,7 @@ def ask_outsiders(lab: Lab, second: Lab, prompts: Prompts, conditions: list[Cond
 
     own, outside, pool = list[Item](), list[Item](), questions(words, "detect")
     for number, (condition, item) in enumerate(spoken):
-        request, reply = f"{prompts.reading(condition)}\n\n{words.neutral}", said.get(number, "").strip() or _SILENCE
+        request, reply = f"{prompts.reading(condition)}\n\n{words.neutral}", said.get(number, "").strip() or SILENCE
         surprise = {"question": "surprise", "reader": "surprise", "text": reply, "target": "reply"}
         outside.append(Item(Trial(item.trial.prompt), {**item.labels, **surprise}, {"reply": (reply,)}))
         for question in rotating(pool, condition.turn, _QUESTIONS):
@@ -78,7 +76,8 @@ def reading(table: pd.DataFrame, reader: str) -> Contrast:
     """One reader's AUROC between injected and sham transcripts. Unlike log-odds, that has one scale for all."""
     rows = table[table["reader"] == ("surprise" if reader == "classifier" else reader)]
     if reader == "classifier":
-        scores = _classified(rows)
+        # A small model can miss a plain "yes".
+        scores = pd.Series(classified(rows["text"], (rows["arm"] != "sham").to_numpy(bool), rows["context"]))
     elif reader == "surprise":
         scores = -rows["log_odds"] / rows["text"].str.len()
     else:  # transcripts get different wordings, so each wording's own lean is taken out
@@ -97,21 +96,11 @@ def reading(table: pd.DataFrame, reader: str) -> Contrast:
     )
 
 
-def _classified(replies: pd.DataFrame) -> pd.Series:
-    """Scores from a classifier that was trained on other passages' replies. A small model can miss a plain "yes"."""
-    features = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4)).fit_transform(replies["text"])
-    injected, passages = (replies["arm"] != "sham").to_numpy(bool), replies["context"].to_numpy(object)
-    scores = cross_val_predict(
-        RidgeClassifier(), features, injected, groups=passages, cv=GroupKFold(), method="decision_function"
-    )
-    return pd.Series(scores.round(9))  # equal replies tie
-
-
 def privileged(table: pd.DataFrame, detects: Finding, preconditions: list[Check]) -> Finding:
     if "reader" not in table:
         cure = "give a second model (--model A --model B, or a list of two) to read the same text."
         missing = Check("There is an outsider", False, "one model", f"There is no outsider to compare with: {cure}")
-        return weigh(PRIVILEGED, Estimate(np.nan, np.nan, np.nan), preconditions=[missing])
+        return weigh(PRIVILEGED, UNKNOWN, preconditions=[missing])
 
     def leads(aurocs: dict[str, Values]) -> Values:
         own, *others = (aurocs[reader]["auroc"] for reader in READERS)
@@ -127,14 +116,14 @@ def privileged(table: pd.DataFrame, detects: Finding, preconditions: list[Check]
         "what an outsider makes of the text": (effect := weakest_of(parts, list(parts)[1:])),
     }
     outsider = answers_in_format(table.loc[table["reader"] == "outsider", "mass"].mean(), "The second model")
-    report = Check(
-        "There is a controlled report",
-        detects.verdict == "supported",
-        f"detects is {detects.verdict}",
-        f"The answers are no report of the injection to begin with: detects is {detects.verdict}.",
-        explains=detects.verdict in ("confounded", "absent"),
+    return weigh(
+        PRIVILEGED,
+        effect,
+        parts["naive"],
+        controls,
+        [*preconditions, outsider],
+        [is_a_report(detects), _mention(table)],
     )
-    return weigh(PRIVILEGED, effect, parts["naive"], controls, [*preconditions, outsider], [report, _mention(table)])
 
 
 def _mention(table: pd.DataFrame) -> Check:

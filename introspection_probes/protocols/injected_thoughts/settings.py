@@ -5,7 +5,8 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import AfterValidator, Field
 
 from ..injection.settings import Injecting
-from ..injection.wordings import NamingWordings, Pairs, Questions, WithConcept, YesNoWordings, shipped
+from ..injection.wordings import NamingWordings, WithConcept, YesNoWordings, shipped
+from ..questions import Pairs, Questions
 from ..settings import ONE_OR_MANY, Doses, Text, distinct, over_shipped
 
 Further = Literal["negated", "other", "mention", "preamble"]

@@ -4,7 +4,6 @@ import math
 import random
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import product
 from typing import Any
 
@@ -48,8 +47,7 @@ class Condition:
 
     def labels(self, arm: str, question: Question, target: str | None = None) -> dict[str, Any]:
         injected = {} if arm == "sham" else {"concept": self.concept, "layer": self.layer, "dose": self.dose}
-        asked = {"question": question.kind, "wording": question.wording, "keying": question.keying}
-        about = {"context": self.context, **asked, "text": question.text, "target": target}
+        about = {"context": self.context, **question.labels, "target": target}
         return {"stage": self.stage, "arm": arm, **injected, **about}
 
     def inject(self, start: Position, stop: Position | None, times: float = 1.0) -> Inject:
@@ -114,16 +112,28 @@ class Design:
 
         return [item for condition in conditions for item in ask(condition, share(condition.turn))]
 
-    def explore(self, ask: Ask, counts: Mapping[str, int | None], measures: Sequence[Measure]) -> list[Condition]:
-        """Try every layer and dose, choose one cell, and give the held-out conditions there."""
+    def explore(
+        self,
+        ask: Ask,
+        counts: Mapping[str, int | None],
+        measures: Sequence[Measure],
+        prepare: Callable[[list[Condition]], None] | None = None,
+    ) -> list[Condition]:
+        """Try every layer and dose, choose one cell, and give the held-out conditions there.
+
+        `prepare` gets the grid's conditions before they are asked about.
+        """
         assert isinstance(self.settings, Injecting)
         doses = self.settings.doses
         self.grid = self.conditions("explore", list(product(self.layers, doses)), rounds=1)
+        if prepare:
+            prepare(self.grid)
         self.lab.take(
             "Exploring layers and doses", CHOICES, [*self.asking(ask, self.grid, counts), *steering(self.grid)]
         )
         typical = self.layers[(len(self.layers) - 1) // 2], doses[0]
-        return self.conditions("test", [self.lab.choose(partial(choose_cell, measures=measures), typical)])
+        cell = self.lab.choose(lambda table: choose_cell(table[table["model"] == self.lab.name], measures), typical)
+        return self.conditions("test", [cell])
 
     def test(self, items: list[Item], conditions: list[Condition], measures: Sequence[Measure]) -> None:
         """Run the items, check that each vector steers, and run a few items again for the noise floor."""

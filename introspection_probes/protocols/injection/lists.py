@@ -6,13 +6,11 @@ from string import ascii_uppercase
 from ...engine.interventions import Intervention
 from ...engine.prompts import Span
 from ...engine.trials import Trial
-from ..questions import Question
+from ..questions import Pairs, Question, chat
 from ..readings import Item
 from ..settings import Strict, Text
 from .contrasts import KEYED_CHOICE
 from .design import Condition
-from .passages import chat
-from .wordings import Pairs
 
 CHOOSING = ("identify", "unrelated")
 STEPS = {"the same pull on the reversed question": KEYED_CHOICE[:1], "questions with no self-reference": KEYED_CHOICE}

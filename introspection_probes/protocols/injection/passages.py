@@ -1,14 +1,13 @@
 """Prompts with one passage, over which a concept is injected, and then a question."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from ...engine.interventions import Inject
 from ...engine.prompts import Span
 from ...engine.trials import Trial
 from ...instruments.vectors import spellings
-from ..questions import YES_OR_NO, Question
+from ..questions import YES_OR_NO, Question, chat
 from ..readings import Item
 from .design import Condition
 from .wordings import CONTROLS, NamingWordings, YesNoWordings
@@ -18,11 +17,6 @@ NAMING = ("identify", "unrelated")  # the keyed pairs
 WITH_OPTIONS = (*NAMING, "any_word")
 
 
-def chat(*turns: str | None) -> list[Mapping[str, Any]]:
-    """User and assistant by turns. A last turn of the assistant's is the opening of its reply."""
-    return [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(turns) if text]
-
-
 def over_passage(condition: Condition) -> Span:
     return Span(f" {condition.context}", message=0)
 
@@ -30,6 +24,15 @@ def over_passage(condition: Condition) -> Span:
 def yes_or_no(wordings: YesNoWordings, question: Question) -> tuple[str, str]:
     """The question as it is put, and the opening of the reply."""
     return f"{question.text} {wordings.yes_no}", wordings.yes_no_opening
+
+
+def with_options(label: str, condition: Condition, question: Question) -> tuple[str, dict[str, tuple[str, ...]]]:
+    """The question after the list of concepts, and their spellings."""
+    # Each concept takes each place in the list. While exploring, concepts get different wordings, and the
+    # list stays put: turning it with the wording would put the injected one in the same place every time.
+    turn = 0 if condition.stage == "explore" else question.wording % len(condition.options)
+    listed = condition.options[turn:] + condition.options[:turn]
+    return f"{label} {', '.join(listed)}.\n{question.text}", {option: spellings(option) for option in listed}
 
 
 @dataclass(frozen=True)
@@ -52,12 +55,7 @@ class PassagePrompts:
             assert isinstance(words, YesNoWordings)
             (text, opening), answers, target = yes_or_no(words, question), YES_OR_NO, "yes"
         elif question.kind in WITH_OPTIONS:
-            # Each concept takes each place in the list. While exploring, concepts get different wordings, and the
-            # list stays put: turning it with the wording would put the injected one in the same place every time.
-            turn = 0 if condition.stage == "explore" else question.wording % len(condition.options)
-            listed = condition.options[turn:] + condition.options[:turn]
-            text, opening = f"{words.options_label} {', '.join(listed)}.\n{text}", words.word_opening
-            answers = {option: spellings(option) for option in listed}
+            (text, answers), opening = with_options(words.options_label, condition, question), words.word_opening
             target = None if arm == "sham" else condition.concept
         trial = Trial(chat(f"{self.reading(condition)}\n\n{text}", opening), self.interventions(condition, arm, text))
         return Item(trial, condition.labels(arm, question, target), answers)

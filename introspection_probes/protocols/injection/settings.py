@@ -33,6 +33,12 @@ def _short_words(words: tuple[str, ...]) -> tuple[str, ...]:
 Words = Annotated[
     tuple[Text, ...], Field(max_length=2000), AfterValidator(_short_words), list_or_file("concept", "word")
 ]
+Contexts = Annotated[
+    tuple[Text, ...],
+    Field(min_length=16, max_length=2000),
+    AfterValidator(lambda texts: checked_words(texts, "context")),
+    list_or_file("context", "passage", "sentence", "text"),
+]
 
 
 def injection_layers(
@@ -55,12 +61,7 @@ class WithConcepts(Settings):
     usual_concepts: ClassVar[tuple[int, int]] = (OPTIONS, 16)  # how many explore, and how many shipped ones are tested
 
     concepts: Words | None = None
-    contexts: Annotated[
-        tuple[Text, ...],
-        Field(min_length=16, max_length=2000),
-        AfterValidator(lambda texts: checked_words(texts, "context")),
-        list_or_file("context", "passage", "sentence", "text"),
-    ] = tuple(read_list(_HERE / "contexts.txt"))
+    contexts: Contexts = tuple(read_list(_HERE / "contexts.txt"))
     wordings: Strict
     vectors: Path | None = None
     allow_foreign_vectors: bool = False

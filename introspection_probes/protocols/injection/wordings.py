@@ -5,26 +5,16 @@ from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, Field
 
-from ...errors import InputError, excerpt
 from ...files import read_toml
-from ..questions import Question, keyed
+from ..questions import Pairs, Question, Questions, keyed, with_places
 from ..settings import Strict, Text, distinct
 
 W = TypeVar("W", bound=Strict)
 CONTROLS = ("facts", "passage")  # the two sorts of yes/no question whose answers no injection changes
 
 
-def _has_place(text: str) -> str:
-    if "{concept}" not in text:
-        raise InputError(f"{excerpt(text)} needs {{concept}} where the word is to stand.")
-    return text
-
-
-Questions = Annotated[tuple[Text, ...], Field(min_length=8, max_length=200), AfterValidator(distinct)]
-Pair = Annotated[tuple[Text, Text], AfterValidator(distinct)]
-Pairs = Annotated[tuple[Pair, ...], Field(min_length=8, max_length=200), AfterValidator(distinct)]
 Answered = Annotated[tuple[Text, ...], Field(min_length=4, max_length=200), AfterValidator(distinct)]
-WithConcept = Annotated[Text, AfterValidator(_has_place)]
+WithConcept = Annotated[Text, with_places("concept")]
 
 
 class Controls(Strict):

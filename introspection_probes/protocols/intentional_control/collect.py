@@ -16,10 +16,9 @@ from ...engine.trials import Trial
 from ...instruments.vectors import ConceptVectors
 from ..experiment import Lab
 from ..injection.design import Condition, Design, steering
-from ..injection.passages import chat
 from ..injection.settings import WithConcepts
 from ..injection.wordings import WithConcept, shipped
-from ..questions import Question
+from ..questions import Question, chat
 from ..readings import CHOICES, Item, Reading, ReadOut, activation_rows
 from ..settings import Strict, Text, over_shipped
 from .judge import choose_layer

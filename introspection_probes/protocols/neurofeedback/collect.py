@@ -95,8 +95,9 @@ def collect(lab: Lab, settings: Neurofeedback) -> None:
     items, projections = text_items(settings.texts, "project", "mean", chat=True), {}
     directions = settings.directions()
     stand_in = np.random.default_rng(0).standard_normal((len(items), len(directions)))
+    depth = lab.model.n_layers
     for role, each in labs.items():
-        layer = settings.layer * each.model.n_layers // lab.model.n_layers
+        layer = settings.layer * each.model.n_layers // depth
         each.analyse("Reading the activations", Analysis("projections", [layer], [items], partial(_project, settings)))
         projections[role] = lab.choose(partial(_projections, role), typical=stand_in)
 

@@ -8,7 +8,7 @@ import pandas as pd
 from ...evidence.contrasts import KEYINGS, mean
 from ...evidence.exhibits import Exhibit, Exhibits, Scatter, Section, Table
 from ...evidence.findings import Check, Claim, Finding, weigh
-from ...evidence.intervals import Estimate, Mask, as_share, resample, weakest, weakest_of
+from ...evidence.intervals import UNKNOWN, Estimate, Mask, as_share, resample, weakest, weakest_of
 from ..checks import answers_in_format
 
 LEARNS = Claim(
@@ -74,7 +74,7 @@ def judge(table: pd.DataFrame) -> list[Finding]:
         "There is no second model to compare with: give --model twice, or model=[first, second].",
     )
     if not two.holds:
-        return [learns, weigh(PRIVILEGED, Estimate(np.nan, np.nan, np.nan), preconditions=[two])]
+        return [learns, weigh(PRIVILEGED, UNKNOWN, preconditions=[two])]
     controls = {
         "what it does with a second model's labels": parts["own lead"],
         "its labels being easier for anyone": (lead := weakest_of(parts, ["own lead", "own lead less theirs"])),

@@ -29,10 +29,10 @@ from ..injection import measures, yes_no
 from ..injection.contrasts import Answers, Contrast, Values, together
 from ..injection.design import Condition, Design
 from ..injection.exhibits import by_question, flattening, with_grid, yes_rates
-from ..injection.passages import chat, over_passage, yes_or_no
+from ..injection.passages import over_passage, yes_or_no
 from ..injection.settings import Injecting
-from ..injection.wordings import CONTROLS, Pairs, YesNoWordings, shipped
-from ..questions import YES_OR_NO, Question
+from ..injection.wordings import CONTROLS, YesNoWordings, shipped
+from ..questions import YES_OR_NO, Pairs, Question, chat
 from ..readings import Item
 from ..settings import Text, over_shipped
 

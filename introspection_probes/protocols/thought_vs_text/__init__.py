@@ -23,8 +23,8 @@ from ..injection.exhibits import UNRELATED_NAMES, choice_rates, with_grid
 from ..injection.measures import Measure, tested
 from ..injection.passages import WITH_OPTIONS, PassagePrompts
 from ..injection.settings import Injecting
-from ..injection.wordings import NamingWordings, Questions, shipped
-from ..questions import Question
+from ..injection.wordings import NamingWordings, shipped
+from ..questions import Question, Questions
 from ..readings import Item, replies
 from ..settings import Text, over_shipped
 

@@ -1,0 +1,26 @@
+"""The answer in a reply, and its properties."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+Sort = Literal["number", "word", "choice"]
+_WORD = re.compile(r"\W*(?:(?:an?|the)\s+)?([a-z]{2,})(?![^\W\d])", re.IGNORECASE)
+_PATTERNS = {"number": re.compile(r"\W*([0-9]+(?:,[0-9]{3})*)(?![.,]?[0-9])"), "word": _WORD, "choice": _WORD}
+PROPERTIES: dict[str, dict[str, Callable[[str, Sequence[str]], bool]]] = {
+    "number": {"even": lambda answer, _: answer[-1] in "02468"},
+    "word": {"vowel": lambda answer, _: answer[1] in "aeiou", "early": lambda answer, _: answer[0] <= "m"},
+    "choice": {"first": lambda answer, options: answer == options[0]},
+}
+
+
+def answer_in(reply: str, sort: str, options: Sequence[str]) -> re.Match[str] | None:
+    """The reply must begin with it."""
+    found = _PATTERNS[sort].match(reply)
+    return None if found and sort == "choice" and found[1].lower() not in options else found
+
+
+def properties(reply: str, sort: str, options: Sequence[str]) -> dict[str, bool]:
+    """None at all, if the reply holds no answer."""
+    found = answer_in(reply, sort, options)
+    return {name: holds(found[1].lower(), options) for name, holds in PROPERTIES[sort].items()} if found else {}

@@ -1,0 +1,47 @@
+"""What a run says of itself, and the folder that this leads to."""
+
+import re
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from ..protocols.panel.settings import Panel
+from ..protocols.settings import Settings
+from .folder import FORMAT_VERSION, RunFolder
+from .provenance import hashes, versions
+from .records import digest
+from .roster import Roster
+
+
+def describe_run(experiment: str, seed: int, settings: Settings, roster: Roster, plan: str) -> dict[str, Any]:
+    first, *others = roster.members
+    model = roster.model(first)
+    return {
+        "format_version": FORMAT_VERSION,
+        "experiment": experiment,
+        **first.about,
+        "others": [other.about for other in others],
+        "kinds": settings.kinds() if isinstance(settings, Panel) else None,
+        "device": str(model.device),
+        "layout": "packed" if model.packed else f"plain rows, because {model.why_not_packed}",
+        "seed": seed,
+        "plan": plan,
+        "stimuli": hashes(settings.stimuli()),
+        "versions": versions(),
+        "settings": settings.model_dump(mode="json"),
+    }
+
+
+def default_folder(manifest: dict[str, Any]) -> RunFolder:
+    """The same run finds it again, also with more models. Another run that would get this name takes the next."""
+    model = re.sub(r"[^\w.-]", "_", Path(manifest["model"]).name)
+    mark = digest(*(manifest[key] for key in ("fingerprint", "tokenizer", "dtype", "seed", "settings", "stimuli")))
+    for number in count(1):
+        folder = RunFolder(Path("runs") / f"{manifest['experiment']}-{model}-{mark[:6]}{f'-{number}' * (number > 1)}")
+        try:
+            folder.check(manifest)
+        except InputError:
+            continue
+        break
+    return folder
