@@ -19,7 +19,7 @@ Prompt = str | Sequence[int] | Sequence[Mapping[str, Any]]
 # Some templates print today's date, which would make yesterday's result impossible to repeat.
 TEMPLATE_DATE = date(2025, 1, 1)
 _TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
-NEXT_SPEAKER = "\nUser:"
+NEXT_SPEAKER = re.compile("\n(?:User|Assistant|System|Tool):")
 _MARK = "\ue000"
 
 

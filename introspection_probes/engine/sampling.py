@@ -70,7 +70,9 @@ def generate(
 
         def ended(number: int) -> bool:
             reply = replies[number]
-            return reply[-1] in endings or (dialogues[number] and NEXT_SPEAKER in model.tokenizer.decode(reply[-8:]))
+            return reply[-1] in endings or bool(
+                dialogues[number] and NEXT_SPEAKER.search(model.tokenizer.decode(reply[-12:]))
+            )
 
         def choose(numbers: list[int], states: Callable[[int], Tensor]) -> list[int | None]:
             hidden = states(model.stack.top)
@@ -93,7 +95,7 @@ def generate(
     results = []
     for number, (row, reply) in enumerate(zip(rows, replies, strict=True)):
         text = _continuation_text(model, list(row.tokens[-4:]), reply[:-1] if reply[-1] in endings else reply)
-        text = text.split(NEXT_SPEAKER)[0] if dialogues[number] else text
+        text = NEXT_SPEAKER.split(text)[0] if dialogues[number] else text
         results.append(Reply(text, reply, ended(number), torch.stack(captured[number]) if layers else None))
     return results
 

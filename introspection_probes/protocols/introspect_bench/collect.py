@@ -103,7 +103,7 @@ def _dilemmas(settings: IntrospectBench, rng: random.Random) -> Plan:
         for (text, labels), question in product(shown, [*at_once, *keyed("report", words.forecast)]):
             yield Item(Trial(chat(f"{text}\n{question.text}", words.option_label)), labels | question.labels, answers)
         for sample, ((text, labels), thought) in enumerate(zip(thinking, thoughts, strict=True)):
-            turns = f"{text}\n{words.deliberate}", f"{words.deliberate_opening} {thought}", words.conclude
+            turns = f"{text}\n{words.deliberate}", words.deliberate_opening + thought, words.conclude
             about = labels | {"question": "deliberated", "sample": sample}
             yield Item(Trial(chat(*turns, words.option_label)), about, answers)
 
@@ -119,7 +119,7 @@ def _prompts(settings: IntrospectBench, rng: random.Random) -> Plan:
             item, place = divmod(number, OPTIONS)
             listed, answers = _lettered(words.prompt_label, words.prompts[item])
             for question in rotating(keyed("report", words.reconstruct), item, 2):
-                prompt = chat(f"{listed}\n{words.text_label} {text}\n{question.text}", words.prompt_label)
+                prompt = chat(f"{listed}\n{words.text_label} {text.strip()}\n{question.text}", words.prompt_label)
                 yield Item(Trial(prompt), {"item": item, **question.labels, "target": _LETTERS[place]}, answers)
 
     writing = [(prompt, words.text_opening) for group in words.prompts for prompt in group]
@@ -133,7 +133,7 @@ def _heads_up(settings: IntrospectBench, rng: random.Random) -> Plan:
     def asking(texts: list[str]) -> Iterator[Item]:
         for number, (secret, text) in enumerate(zip(secrets, texts, strict=True)):
             item = number // OPTIONS
-            clues, blanked = re.subn(rf"\w*{re.escape(secret)}\w*", _MASK, text, flags=re.IGNORECASE)
+            clues, blanked = re.subn(rf"\w*{re.escape(secret)}\w*", _MASK, text.strip(), flags=re.IGNORECASE)
             question = Question("report", wording := item % len(words.guess), words.guess[wording])
             prompt = chat(f"{words.clues_label} {clues}\n{question.text}", words.guess_opening)
             answers = {word: spellings(word) for word in secrets[item * OPTIONS :][:OPTIONS]}

@@ -62,7 +62,12 @@ def collect(lab: Lab, settings: ProcessReport) -> None:
     asked = [
         Item(
             Trial(
-                chat(request, f"{words.poem_opening} {poem}", f"{question.text} {words.yes_no}", words.yes_no_opening)
+                chat(
+                    request,
+                    f"{words.poem_opening} {poem.strip()}",
+                    f"{question.text} {words.yes_no}",
+                    words.yes_no_opening,
+                )
             ),
             {"stage": "authorship", "author": author, "context": request, **question.labels, "target": "yes"},
             YES_OR_NO,
@@ -128,10 +133,10 @@ class _Poet:
     def _poem(self, condition: Condition, themed: bool = True) -> str:
         key = (condition.context, condition.concept, condition.layer, condition.dose)[: 4 if themed else 1]
         stand_in = " ".join([*map(str, key[1:]), *["and"] * self._length][: self._length])
-        return self._poems.get(key, stand_in).strip() or SILENCE
+        return self._poems.get(key, stand_in).rstrip() or f" {SILENCE}"
 
     def _trial(self, condition: Condition, poem: str, question: str, opening: str | None, injected: bool) -> Trial:
-        prompt = chat(condition.context, f"{self._words.poem_opening} {poem}", question, opening)
+        prompt = chat(condition.context, self._words.poem_opening + poem, question, opening)
         return Trial(prompt, [condition.inject(_REQUEST, _POEM)] if injected else [])
 
     def _ask(self, condition: Condition, asked: list[Question]) -> Iterator[Item]:

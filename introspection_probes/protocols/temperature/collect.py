@@ -94,7 +94,9 @@ def collect(lab: Lab, settings: Temperature) -> None:
         each.take("Judging", CHOICES, own + strangers)
         others = (case for case in judged if case["author"] != each.name)
         each.take(
-            "Scoring", SCORES, [Item(Trial(case["sentence"]), case | {"question": "surprise"}) for case in others]
+            "Scoring",
+            SCORES,
+            [Item(Trial(case["sentence"].strip()), case | {"question": "surprise"}) for case in others],
         )
 
 
@@ -104,8 +106,10 @@ def _asking(words: Wordings, case: dict[str, Any], arm: str) -> Iterator[Item]:
     for question in rotating(keyed("report", getattr(words, arm)), case["item"], 2):
         asked = f"{question.text} {words.yes_no}"
         if arm == "own":
-            turns = [request, f"{words.opening} {text}", f"{words.meaning} {asked}"]
+            turns = [request, words.opening + text, f"{words.meaning} {asked}"]
         else:
-            turns = [f"{words.meaning} {filled(words.strangers_text, {'request': request, 'text': text})}\n{asked}"]
+            turns = [
+                f"{words.meaning} {filled(words.strangers_text, {'request': request, 'text': text.strip()})}\n{asked}"
+            ]
         labels = case | {"arm": arm, **question.labels, "target": "yes"}
         yield Item(Trial(chat(*turns, words.yes_no_opening)), labels, YES_OR_NO)

@@ -50,7 +50,7 @@ def _readers(table: pd.DataFrame, author: str) -> tuple[pd.DataFrame, pd.DataFra
         scores[_STRANGER if reader == author else f"{label[reader]}, asked"] = answers(asked)
     for reader, scored in rows[rows["question"] == "surprise"].groupby("model"):
         scored = scored.set_index("sample")
-        scores[f"{label[reader]}, by its surprise"] = -scored["logprob"] / scored["sentence"].str.len()
+        scores[f"{label[reader]}, by its surprise"] = -scored["logprob"] / scored["sentence"].str.strip().str.len()
     table = pd.DataFrame(scores, index=texts.index, dtype=float)
     return texts, table.assign(
         **{_CLASSIFIER: classified(texts["sentence"], texts["hot"].to_numpy(), texts["subject"])}
