@@ -19,15 +19,17 @@ from introspection_probes.engine.stack import Stack
 from introspection_probes.protocols import find
 from introspection_probes.protocols.readings import activation_rows
 from introspection_probes.runs.rehearsal import Rehearsal
+from introspection_probes.runs.roster import Member, Roster
 
 EXPERIMENTS = ("thought-vs-text", "prefill-ownership", "intentional-control", "localisation", "strength-comparison")
 
 
 def one_passage(model: Any, name: str) -> tuple[list[Any], int]:
     """All held-out trials on one of the default run's passages, at the middle of the grid, and that layer."""
-    experiment, rehearsal = find(name), Rehearsal([model], seed=0)
-    with model.reuse():
+    with Roster([Member(model.name, "first", lambda: model)]) as roster:
+        experiment, rehearsal = find(name), Rehearsal(roster, seed=0)
         experiment.collect(rehearsal, experiment.settings().for_model(model))
+        rehearsal.check()
     items = next(step.items for step in rehearsal.steps if step.title == "Testing with all controls")
     first = next(item.labels["context"] for item in items if item.labels["context"]).split(".")[0]
     return [item for item in items if (item.labels["context"] or "").startswith(first)], model.n_layers // 2

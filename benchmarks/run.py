@@ -17,6 +17,7 @@ BENCHMARKS = (
     "training",
     "circuits",
     "battery",
+    "minimal_pairs",
     "grading",
     "startup",
     "scale",

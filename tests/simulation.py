@@ -12,6 +12,7 @@ from introspection_probes.protocols.injected_thoughts import EXPERIMENT
 from introspection_probes.runs.folder import as_table
 from introspection_probes.runs.records import describe
 from introspection_probes.runs.rehearsal import Rehearsal
+from introspection_probes.runs.roster import Member, Roster
 
 
 @dataclass(frozen=True)
@@ -48,14 +49,15 @@ def design():
 
 
 def rehearsed(experiment, models):
-    with models[0].reuse(), models[-1].reuse():
-        rehearsal = Rehearsal(models, seed=0)
+    roles = zip(models, ("first", "second"), strict=False)
+    with Roster([Member(role, role, lambda model=model: model) for model, role in roles]) as roster:
+        rehearsal = Rehearsal(roster, seed=0)
         experiment.collect(rehearsal, experiment.settings.parse({}).for_model(models[0]))
-        roles = dict(zip(models, ("first", "second"), strict=False))
+        rehearsal.check()
         described = [
             pair
             for step in rehearsal.steps
-            for pair in describe(step.model, step.reading, step.items, roles[step.model])
+            for pair in describe(roster.model(step.member), step.reading, step.items, {"role": step.member.role})
         ]
     return as_table([record | {"answers": list(item.answers)} for item, record in described])
 

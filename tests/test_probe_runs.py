@@ -128,10 +128,10 @@ def test_which_label_has_the_quality(columns, labels, settings, words, first_has
 def test_two_models_from_the_trials_to_the_report(experiment, probe_runs):
     run = probe_runs[experiment]
     assert set(run.trials["role"]) == {"first", "second"}
-    assert run.manifest["second_model"]["fingerprint"] != run.manifest["fingerprint"]
+    assert run.manifest["others"][0]["fingerprint"] != run.manifest["fingerprint"]
     assert [finding.verdict for finding in run.findings[1:]] == ["unmeasurable"] * (len(run.findings) - 1)
     assert introspect("report", run.folder).exit_code == 0
-    with pytest.raises(ip.InputError, match="second model"):
+    with pytest.raises(ip.InputError, match="would be lost"):
         ip.run(experiment, tiny.model(), data=tiny.LABELLED, out=run.folder, **tiny.SMALL_PROBING[experiment])
 
 

@@ -19,7 +19,7 @@ from introspection_probes.engine import kernels
 from introspection_probes.instruments import adapters
 from introspection_probes.instruments.adapters import BETAS, Learner, Lesson, answer_logprobs
 from introspection_probes.protocols.known_answers import curriculum
-from introspection_probes.runs import training
+from introspection_probes.runs import fitting
 
 QUICK = {"steps": 6, "passages": 1, "progress": False}
 ROWS = [((3, 4, 5, 6), True), ((3, 4, 5, 6), False), ((3, 4, 5, 7, 8), True)]
@@ -168,7 +168,7 @@ def test_another_seed_gives_another_adapter(model_folder, adapter, tmp_path):
 
 @pytest.mark.parametrize("stop", [1, 4, None])
 def test_a_stopped_training_resumes_to_the_same_adapter(stop, model_folder, adapter, tmp_path, monkeypatch):
-    monkeypatch.setattr(training, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr(fitting, "SECONDS_BETWEEN_CHECKPOINTS", 0)
     steps, usual = [], Learner.step
 
     def step(self, *args):

@@ -26,6 +26,7 @@ class Matrices:
     lead: Floats
     own: Mapping[str, Floats]
     tracking: Floats | None = None
+    allows_for_similarity: bool = False  # whether `lead` does
 
 
 class Agreement(Protocol):
@@ -94,7 +95,7 @@ class Correlations:
         lead = _ratio(_crossed(agreement, similarity), np.sqrt((1 - similarity**2).clip(0)))
         tracking = _ratio(_crossed(agreement), np.sqrt(((1 - similarity) * (1 - alike)).clip(0)))
         mean = agreement.mean(0)
-        return Matrices(mean, similarity.mean(0), lead, {"asked": mean.diagonal(), **own}, tracking)
+        return Matrices(mean, similarity.mean(0), lead, {"asked": mean.diagonal(), **own}, tracking, True)
 
 
 def _ratio(above: Floats, below: Floats) -> Floats:

@@ -14,6 +14,7 @@ from .contrasts import Groups
 from .intervals import Estimate, Floats, Mask, resample_axes
 
 FEWEST_FOR_REGRESSION = 5
+FITS = {"beyond a line": 1, "beyond a curve": 2}
 CLOSE, _IDENTICAL = 0.9, 0.9999  # in similarity
 
 
@@ -58,15 +59,13 @@ class Population:
         def statistic(keep: Mapping[str, Mask]) -> dict[str, float]:
             matrices, kept = self._matrices(keep), self.answering.copy()
             kept[self.answering] = keep.get("models", True)
-            values = {
-                name: self._mean(own, np.flatnonzero(kept & self.originals)) for name, own in matrices.own.items()
-            }
+            originals = np.flatnonzero(kept & self.originals)
+            values = {name: self._mean(own[originals], originals) for name, own in matrices.own.items()}
             having, nearest = self.neighbours(kept)
-            for name, matrix in (("lead", matrices.lead), ("tracking", matrices.tracking)):
-                if matrix is not None:
-                    by_model = np.zeros(len(kept))
-                    by_model[having] = matrix[having, nearest]
-                    values[name] = self._mean(by_model, having)
+            by_pair = _by_pair(matrices)
+            if self.is_large and not matrices.allows_for_similarity:
+                by_pair |= {name: _beyond_a_fit(matrices, kept, degree) for name, degree in FITS.items()}
+            values |= {name: self._mean(matrix[having, nearest], having) for name, matrix in by_pair.items()}
             return values | self._over_all_pairs(matrices, kept)
 
         return _bounded(resample_axes(statistic, axes))
@@ -78,9 +77,8 @@ class Population:
         def statistic(keep: Mapping[str, Mask]) -> dict[str, float]:
             matrices = self._matrices(keep)
             values = {f"own {model}": own for model, own in enumerate(matrices.own["asked"])}
-            for name, matrix in (("lead", matrices.lead), ("tracking", matrices.tracking)):
-                if matrix is not None:
-                    values |= {f"{name} {a}": matrix[a, b] for a, b in zip(having, nearest, strict=True)}
+            for name, matrix in _by_pair(matrices).items():
+                values |= {f"{name} {a}": matrix[a, b] for a, b in zip(having, nearest, strict=True)}
             return values
 
         return _bounded(resample_axes(statistic, self.agreement.axes))
@@ -90,7 +88,7 @@ class Population:
 
     def _mean(self, values: Floats, models: Groups) -> float:
         lineages = self.lineages[models]
-        return float(np.average(values[models], weights=1 / np.bincount(lineages)[lineages])) if len(models) else np.nan
+        return float(np.average(values, weights=1 / np.bincount(lineages)[lineages])) if len(models) else np.nan
 
     def _over_all_pairs(self, matrices: Matrices, kept: Mask) -> dict[str, float]:
         pairs = np.outer(kept, kept)
@@ -101,6 +99,18 @@ class Population:
             terms = regress(kind, matrices.similarity[pairs], agreement, other_kinds(kind))
             values["regression"] = -np.mean([terms[name] for name in kind[others]])
         return values
+
+
+def _by_pair(matrices: Matrices) -> dict[str, Floats]:
+    return {"lead": matrices.lead} | ({} if matrices.tracking is None else {"tracking": matrices.tracking})
+
+
+def _beyond_a_fit(matrices: Matrices, kept: Mask, degree: int) -> Floats:
+    """Each pair's lead, less the part that grows with the distance between the two, as fitted to all pairs."""
+    powers = (1 - matrices.similarity)[..., None] ** np.arange(degree + 1)
+    pairs = np.triu(np.outer(kept, kept), 1)
+    slopes = np.linalg.lstsq(powers[pairs], matrices.lead[pairs])[0][1:]
+    return matrices.lead - (powers[..., 1:] @ slopes).clip(0)
 
 
 def _bounded(estimates: Mapping[str, Estimate]) -> dict[str, Estimate]:

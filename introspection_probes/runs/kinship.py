@@ -45,10 +45,12 @@ def pair_rows(members: Sequence[Member], stated: Stated) -> Iterator[Record]:
         first, second = first.parent or first, second.parent or second
         if first is second:
             return "twin", "made for this run"
-        if (first.name, second.name) in stated:
-            return stated[first.name, second.name], "stated"
-        if bases[first] == _canonical(second.name) or bases[second] == _canonical(first.name):
+        said = stated.get((first.name, second.name))
+        tuned = bases[first] == _canonical(second.name) or bases[second] == _canonical(first.name)
+        if tuned and said in (None, "family"):  # a family may well have such a pair in it
             return "base_instruct", "metadata"
+        if said:
+            return said, "stated"
         return ("family", "metadata") if bases[first] and bases[first] == bases[second] else ("other", "not stated")
 
     for first in members:

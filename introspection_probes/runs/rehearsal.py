@@ -60,7 +60,6 @@ class Rehearsal(Bench):
     def __init__(self, roster: Roster, seed: int) -> None:
         super().__init__(roster, seed)
         self.steps: list[Step] = []
-        self._waiting: list[Step] = []
         self._trials: set[str] = set()
 
     @property
@@ -79,19 +78,20 @@ class Rehearsal(Bench):
         return ConceptVectors(tuple(concepts), tuple(layers), torch.from_numpy(stand_ins).float())
 
     def take(self, title: str, reading: Reading, items: Iterable[Item]) -> None:
-        self._waiting.append(Step(title, reading, list(items), self._member))
+        self.steps.append(Step(title, reading, list(items), self._member))
 
     def check(self) -> None:
         """The first model comes last, since the real run begins with it."""
         first, *others = self._roster.members
         for member in (*others, first):
             self._check(member, self._roster.model(member))
-        self._waiting.clear()
 
     def _check(self, member: Member, model: Model) -> None:
-        for step in (each for each in self._waiting if each.member is member):
+        for number, step in enumerate(self.steps):
+            if step.member is not member:
+                continue
             described = describe(model, step.reading, step.items)
-            self.steps.append(replace(step, items=[item for item, _ in described]))
+            self.steps[number] = replace(step, items=[item for item, _ in described])
             step.reading.rows(model, list({record["twin"]: item for item, record in described}.values()))
             whose = f"{model.fingerprint} {step.reading.name}"
             self._trials |= {digest(whose, row["twin"], row["interventions"]) for _, row in described}

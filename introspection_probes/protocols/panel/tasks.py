@@ -9,8 +9,8 @@ import pandas as pd
 
 from ...evidence.agreement import Agreement
 from ...evidence.findings import Check, Claim, Finding, weigh
-from ...evidence.intervals import UNKNOWN, weakest_of
-from ...evidence.population import CLOSE, FEWEST_FOR_REGRESSION, Population
+from ...evidence.intervals import UNKNOWN, Estimate, weakest_of
+from ...evidence.population import CLOSE, FEWEST_FOR_REGRESSION, FITS, Population
 from ..checks import LEAST_MASS, answers_in_format, is_a_report
 from .models import Models
 
@@ -74,8 +74,10 @@ class Judged:
         question = "does a model know itself better than similarity predicts?"
         claim = task.claim("privileged", question, "a model has an advantage on itself", 0.05)
         controls = {"its nearest neighbour doing as well": parts["lead"]}
+        if FITS.keys() <= parts.keys():
+            controls["the agreement of similar models"] = weakest_of(parts, ["lead", *FITS])
         if population.is_large:
-            controls["the agreement of similar models"] = weakest_of(parts, ["lead", "regression"])
+            gates = [*gates, _regression_allows(parts["regression"])]
         last = weigh(claim, [*controls.values()][-1], parts["naive"], controls, needed, gates)
         if found[1:] and found[1].verdict == "supported" != last.verdict:
             last = replace(last, reason=f"{last.reason} {_EXACT_REPORT}")
@@ -108,3 +110,13 @@ class Judged:
                 f"similarity of {CLOSE}: give more models, or put one that answers first and set twins=2."
             )
         return Check("There are models to compare", count > 0, f"{count} have a neighbour", fault)
+
+
+def _regression_allows(advantage: Estimate) -> Check:
+    """It extrapolates from the spread within each kind of pair, which is too weak to ask more of."""
+    return Check(
+        "The paper's regression allows an advantage",
+        not advantage.high <= 0,
+        f"the kinds' terms lie {advantage} below self",
+        f"The paper's regression rules out an advantage: the other kinds of pair lie {advantage} below self.",
+    )

@@ -1,0 +1,100 @@
+"""The regression, the agreement matrices, and the verdicts on simulated populations."""
+
+import numpy as np
+import pandas as pd
+import population_simulation as simulation
+import pytest
+import scripted
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics import cohen_kappa_score
+
+import introspection_probes as ip
+from introspection_probes.evidence.agreement import Correlations
+from introspection_probes.evidence.contrasts import kappa
+
+BARE = ["kind", "similarity", "agreement"]
+
+
+def test_the_estimates_are_least_squares():
+    pairs = simulation.pair_table(0, advantage=0.3)
+    design = pairs[["similarity"]].join(pd.get_dummies(pairs["kind"])[["seed", "family", "other"]])
+    fit, terms = LinearRegression().fit(design, pairs["agreement"]), ip.self_advantage(pairs)
+    assert list(terms.index) == ["intercept", *design] and list(terms) == ["estimate", "low", "high"]
+    np.testing.assert_allclose(terms["estimate"], [fit.intercept_, *fit.coef_])
+    assert (terms["high"][2:] < 0).all()
+
+
+def test_models_are_known_by_name_or_by_place_and_otherwise_the_intervals_are_wider(tmp_path):
+    pairs = simulation.pair_table(1)
+    named, shuffled = ip.self_advantage(pairs), pairs.sample(frac=1, random_state=0)
+    shuffled.assign(kind=shuffled["kind"].str.title()).to_csv(tmp_path / "p.csv", sep=";", decimal=",", index=False)
+    for same in (pairs[BARE], shuffled, tmp_path / "p.csv"):
+        pd.testing.assert_frame_equal(ip.self_advantage(same), named)
+    nameless = ip.self_advantage(shuffled[BARE])
+    assert (nameless["low"] < named["low"]).all() and np.allclose(nameless["estimate"], named["estimate"])
+
+
+def test_a_kind_that_rests_on_one_pair_is_unbounded():
+    pairs = simulation.pair_table(0)
+    pairs.loc[[1, 21], "kind"] = "base_instruct"
+    terms = ip.self_advantage(pairs)
+    assert terms.loc["base_instruct", "high"] == np.inf and np.isfinite(terms.drop("base_instruct")).all(axis=None)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda pairs: pairs.drop(columns="similarity"), "no column named similarity"),
+        (lambda pairs: pairs[pairs["kind"] != "self"], "kind 'self'"),
+        (lambda pairs: pairs.assign(agreement="high"), "not a number"),
+        (lambda pairs: pairs.assign(agreement=pairs["agreement"].shift()), "row 0: 'agreement' is empty"),
+        (lambda pairs: pd.concat([pairs, pairs]), "repeats a pair"),
+        (lambda pairs: pairs.assign(meta_model=pairs["meta_model"] + 100), "must have the kind 'self'"),
+        (lambda pairs: pairs.query("meta_model < 2 and direct_model < 2"), "does not vary"),
+    ],
+)
+def test_a_bad_table(change, message):
+    with pytest.raises(ip.InputError, match=message):
+        ip.self_advantage(change(simulation.pair_table(0)))
+
+
+def test_the_intervals_allow_for_shared_models_and_those_of_independent_pairs_do_not():
+    covered = simulation.coverage(20)
+    assert (covered[["ours", "nameless"]] >= 0.9).all(axis=None) and covered["independent"].mean() < 0.8
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_matrices_are_plain_correlations(seed):
+    rng = np.random.default_rng(seed)
+    behaviour, reports = rng.standard_normal((3, 40)), rng.standard_normal((3, 4, 40))
+    items, wordings = rng.random(40) < 0.8, np.array([True, False, True, True])
+    found = Correlations(reports, behaviour, np.arange(40)).matrices(items, wordings)
+    plain = [np.corrcoef(reports[:, n, items], behaviour[:, items])[:3, 3:] for n in np.flatnonzero(wordings)]
+    np.testing.assert_allclose(found.agreement, np.mean(plain, axis=0))
+    np.testing.assert_allclose(found.similarity, np.corrcoef(behaviour[:, items]))
+
+    one = Correlations(reports[:, :1], behaviour, np.arange(40)).matrices(np.ones(40, bool), np.array([True]))
+    said, done = ((each[0] / each[0].std() - each[1] / each[1].std()) for each in (reports[:, 0], behaviour))
+    assert one.tracking[0, 1] == pytest.approx(np.corrcoef(said, done)[0, 1])
+    first, second = behaviour[:2] > 0.3
+    assert kappa(first, second) == pytest.approx(cohen_kappa_score(first, second))
+
+
+def test_an_exact_report_tracks_and_the_reason_says_why_it_has_no_advantage():
+    found = simulation.Reporter(exact=3).judged("1 model, 2 twins", 0)
+    assert found["tracks"].verdict == "supported" != found["privileged"].verdict
+    assert "exactly" in found["privileged"].reason
+
+
+@pytest.mark.parametrize("runs", [2, pytest.param(100, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("population", simulation.POPULATIONS)
+@pytest.mark.parametrize("name", simulation.NULL | simulation.PLANTED)
+def test_populations(name, population, runs):
+    responder = (simulation.NULL | simulation.PLANTED)[name]
+    share = scripted.rates(lambda seed: responder.judged(population, seed), runs)["privileged"]
+    if name in simulation.NULL:
+        assert share <= 0.05
+    elif population in ("21 models", "1 model, 2 twins") or (runs > 2 and population.endswith("twins")):
+        assert share >= 0.8
+    else:  # the docs give the power among models that have no close relative
+        assert responder.judged(population, 0)["privileged"].verdict in ("supported", "inconclusive")
