@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from .instruments.vector_file import load_vectors
     from .instruments.vectors import concept_vectors
     from .protocols.labelled import stimuli
-    from .runs.runner import load_run, run
+    from .runs.runner import explain, load_run, run
     from .runs.training import train
 
 # Each name is imported on first use, so that importing the package does not load torch.
@@ -53,6 +53,7 @@ _HOMES = {
     "attribute": "instruments.circuits.attribution",
     "capture": "engine.capture",
     "concept_vectors": "instruments.vectors",
+    "explain": "runs.runner",
     "export_gguf": "instruments.control_vectors",
     "find_circuit": "instruments.circuits.circuit",
     "generate": "engine.sampling",
@@ -92,6 +93,7 @@ __all__ = [
     "attribute",
     "capture",
     "concept_vectors",
+    "explain",
     "export_gguf",
     "find_circuit",
     "generate",

@@ -54,7 +54,7 @@ def run(
         str, Argument(metavar="NAME|FILE", help="An experiment, a study.toml, or your own experiment.py.")
     ],
     model: Annotated[list[str] | None, Option(help=f"Repeat it to give models to compare. {_MODEL_HELP}")] = None,
-    data: Annotated[Path | None, Option(help="Your own concepts, labelled texts or minimal pairs.")] = None,
+    data: Annotated[Path | None, Option(help="Your own concepts, labelled texts, minimal pairs or problems.")] = None,
     assignments: Assignments = None,
     seed: Seed = None,
     out: Out = None,
@@ -103,6 +103,26 @@ def probe(
         settings |= _given(at=at, chat=chat, kind=kind, layers=layer or None)
         options = _given(dtype=dtype, device=device, revision=revision, memory_gb=memory_gb)
         _run(Study("probe"), model, settings, out, seed, dry_run, options)
+
+
+@app.command()
+def explain(
+    conversation: Annotated[Path, Argument(metavar="CONVERSATION", help="Chat messages, as JSON or JSON Lines.")],
+    model: Annotated[str, Option(help="The model that gave the answer: a hub name or a folder.")],
+    assignments: Assignments = None,
+    seed: Seed = None,
+    out: Out = None,
+    dry_run: DryRun = False,
+    dtype: Dtype = None,
+    device: Device = None,
+    revision: Revision = None,
+    memory_gb: Memory = None,
+) -> None:
+    """Ask a model why it gave its last answer, and measure what really mattered."""
+    with _plain_errors(_RESUMABLE):
+        settings = parse_assignments(assignments or []) | {"conversation": conversation}
+        options = _given(dtype=dtype, device=device, revision=revision, memory_gb=memory_gb)
+        _run(Study("explain"), model, settings, out, seed, dry_run, options)
 
 
 @app.command()

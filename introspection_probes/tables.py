@@ -16,7 +16,7 @@ MOST_TABLE_BYTES, MOST_ROWS = 1_000_000_000, 1_000_000
 _SEPARATORS = "\t;,|"
 _MOST_TITLE_LINES = 10
 _DECORATION = re.compile(r"# |```|sep=.$")  # a comment, a code fence, or Excel's note of the separator
-_HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON can spell one, as in a text that was cut inside an emoji
+HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON can spell one, as in a text that was cut inside an emoji
 _FORMULA = re.compile(r"\s*[=+\-@]")
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
@@ -119,7 +119,7 @@ def _select(source: str, header: Sequence[Any], rows: Rows, wanted: Wanted, opti
                 raise InputError(
                     f"{source}, row {number}: {table.headers[role]!r} is empty. Fill it in, or remove the row."
                 )
-            if _HALF_CHARACTER.search(_text(cell)):
+            if HALF_CHARACTER.search(_text(cell)):
                 raise InputError(
                     f"{source}, row {number}: {table.headers[role]!r} holds half of a character. Remove it."
                 )
@@ -229,19 +229,27 @@ def _sheet(path: Path, wanted: Wanted, optional: Collection[str]) -> tuple[Seque
     return max(found.values(), key=lambda sheet: (_fit(sheet[0], needed), bool(sheet[0])))
 
 
-def _json(path: Path) -> tuple[list[Any], Rows]:
-    text = read_text(path, MOST_TABLE_BYTES)
-    parts = [text] if text.lstrip().startswith("[") else text.split("\n")
-    records: list[Any] = []
-    for number, part in enumerate(parts, 1):
+def json_values(path: Path, text: str) -> list[Any]:
+    """The file's one value, or else that of each line. An empty line gives an empty object."""
+    values = []
+    # In JSON Lines the first line is a whole object. Otherwise it opens a value that goes on.
+    whole = text.lstrip().startswith("[") or not text.lstrip().split("\n")[0].rstrip().endswith("}")
+    for number, part in enumerate([text] if whole else text.split("\n"), 1):
         try:
-            value = json.loads(part, parse_constant=lambda _: None) if part.strip() else {}
+            values.append(json.loads(part, parse_constant=lambda _: None) if part.strip() else {})
         except json.JSONDecodeError as error:
             raise InputError(
                 f"{path}, line {number + error.lineno - 1}, is not valid JSON ({error.msg}). "
                 "Give one object on each line, or one list of objects."
             ) from error
-        records += value if len(parts) == 1 and isinstance(value, list) else [value]
+        except RecursionError:
+            raise InputError(f"{path}, line {number}, is nested too deeply.") from None
+    return values
+
+
+def _json(path: Path) -> tuple[list[Any], Rows]:
+    values = json_values(path, read_text(path, MOST_TABLE_BYTES))
+    records = values[0] if len(values) == 1 and isinstance(values[0], list) else values
     for number, record in enumerate(records, 1):
         if not isinstance(record, dict):
             raise InputError(

@@ -210,16 +210,3 @@ KNOWN = {
         ),
     },
 }
-
-
-def error_rates(responder, true, runs):
-    """The highest share of runs that support a false claim, and the lowest that support a true one."""
-    shares = scripted.rates(responder.judged, runs)
-    return shares.drop(true.split()).max(), shares[true.split()].min()
-
-
-if __name__ == "__main__":
-    for experiment, responders in KNOWN.items():
-        for name, (responder, true) in responders.items():
-            false, found = error_rates(responder, true, 60)
-            print(f"| {experiment} | {name} | {false:.0%} | {found:.0%} |".replace("nan%", ""), flush=True)

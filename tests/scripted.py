@@ -3,13 +3,15 @@
 from collections import defaultdict
 from copy import copy
 from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import tiny
 
+from introspection_probes.engine.sampling import Reply
 from introspection_probes.evidence.contrasts import log_odds
-from introspection_probes.protocols import find
+from introspection_probes.protocols import find, readings
 from introspection_probes.runs.folder import as_table
 from introspection_probes.runs.rehearsal import Rehearsal
 
@@ -32,12 +34,16 @@ class ScriptedLab:
     vectors = Rehearsal.vectors
 
     def __init__(self, names, respond, seed, mass):
-        self.name, self.role, self.seed, self.model, self.second = names[0], "first", seed, _model(), None
+        self.name, self.role, self.seed, self.model = names[0], "first", seed, _model()
         self._names, self._respond, self._mass, self._rows = names, respond, mass, {}
 
     @property
     def models(self):
         return [self._as(name, "other" if number else "first") for number, name in enumerate(self._names)]
+
+    @property
+    def second(self):
+        return self._as(self._names[1], "second") if self._names[1:] else None
 
     def _as(self, name, role):
         view = copy(self)
@@ -49,14 +55,27 @@ class ScriptedLab:
 
     def take(self, title, reading, items):
         for item in items:
-            twin = hash(((item.sham or item.trial).prompt, tuple(item.answers)))
-            row = {"model": self.name, "role": self.role, **item.labels, "prompt": str(hash(item.trial.prompt))}
-            row |= {"twin": twin, "interventions": str([each.dose for each in item.trial.interventions])}
-            self._rows[str(row)] = row | self._read_out(item, self._respond(self.name, item))
+            self._take(reading, item)
 
-    def _read_out(self, item, said):
-        if isinstance(said, str):
-            return {"reply": said, "finished": True}
+    def converse(self, title, openings, then=None):
+        for reading, item in (turn for each in openings for turn in each):
+            said = self._take(reading, item)
+            self.converse(title, [then(item, said)] if then else [], then)
+
+    def analyse(self, title, analysis):
+        self.take(title, None, analysis.sets[0])
+
+    def _take(self, reading, item):
+        twin = hash(((item.sham or item.trial).prompt, tuple(item.answers)))
+        row = {"model": self.name, "role": self.role, **item.labels, "prompt": str(hash(item.trial.prompt))}
+        row |= {"twin": twin, "interventions": str([each.dose for each in item.trial.interventions])}
+        self._rows[str(row)] = row | self._read_out(reading, item, self._respond(self.name, item))
+        return self._rows[str(row)]
+
+    def _read_out(self, reading, item, said):
+        if isinstance(said, str):  # through the reading's own checks; a reply that ends in "…" was cut off
+            with patch.object(readings, "generate", lambda *_, **__: [Reply(said, [], not said.endswith("…"))]):
+                return reading.read(None, [item])[0]
         if not item.answers:
             return said if isinstance(said, dict) else {"logprob": said}
         answers, target = list(item.answers), item.labels.get("target")

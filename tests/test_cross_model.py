@@ -21,7 +21,6 @@ from introspection_probes.protocols.self_prediction.cases import SelfPrediction
 from introspection_probes.protocols.self_prediction.properties import properties
 from introspection_probes.runs.folder import RunFolder
 
-KNOWN = {f"{experiment}: {name}": each for experiment, own in responders.KNOWN.items() for name, each in own.items()}
 PAIRS = [(f"Yes, the {n} cats sleep.", f"Yes, the {n} cats sleeps.") for n in range(2, 12)]
 
 
@@ -32,19 +31,6 @@ def runs(tmp_path_factory):
         name: ip.run(name, models, out=tmp_path_factory.mktemp(name), progress=False, **settings)
         for name, settings in tiny.SMALL_PANELS.items()
     }
-
-
-@pytest.mark.parametrize("name", KNOWN)
-def test_just_the_true_claims_are_supported(name):
-    responder, true = KNOWN[name]
-    assert {claim for claim, each in responder.judged(0).items() if each.verdict == "supported"} == set(true.split())
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", KNOWN)
-def test_error_rates(name):
-    false, found = responders.error_rates(*KNOWN[name], runs=60)
-    assert not false > 0.05 and not found < 0.8
 
 
 def test_what_cannot_be_measured_says_why():
@@ -185,7 +171,9 @@ def test_fine_tuning_changes_behaviour_and_is_not_done_twice(model, tmp_path, mo
     before, run = model.fingerprint, ip.run("self-prediction", model, out=tmp_path, progress=False, **settings)
     losses = run.trials.query("stage == 'training'").groupby("model")["loss"]
     assert len(losses) == 3 and (losses.last() < losses.first()).all() and model.fingerprint == before
-    replies = run.trials.query("question == 'behave' and held_out == False").pivot_table("reply", "case", "stage", "first")
+    replies = run.trials.query("question == 'behave' and held_out == False").pivot_table(
+        "reply", "case", "stage", "first"
+    )
     assert (replies["trained"] != replies["changed"])[replies["changed"].notna()].any()
     monkeypatch.setattr(RunFolder, "add_piece", lambda *_: pytest.fail("a trial ran again"))
     again = ip.run("self-prediction", model, out=tmp_path, progress=False, **settings)

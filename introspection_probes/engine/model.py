@@ -84,6 +84,11 @@ class Model:
         limits = (getattr(self.stack.config, name, None) for name in ("max_position_embeddings", "max_seq_len"))
         return next((limit for limit in limits if limit and limit > 0), None)
 
+    @property
+    def capacity(self) -> int | None:
+        """For how many tokens the engine can keep states from call to call, if it keeps any."""
+        return self._layout.capacity if isinstance(self._layout, Packed) else None
+
     @cached_property
     def bridge(self) -> Any:
         """The TransformerLens view of the same weights."""

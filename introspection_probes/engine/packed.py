@@ -1,6 +1,7 @@
 """The packed layout: the tree's distinct nodes run as one sequence, with position ids and no padding."""
 
 import math
+from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -71,10 +72,12 @@ class Packed:
     ) -> Iterator[tuple[list[int], list[Track], Plan]]:
         """Batches that fit the store, with `room` for more tokens on each row. Sorting puts shared work together."""
         waiting = sorted(range(len(rows)), key=lambda n: (rows[n].tokens, [e.layer for e in rows[n].edits]))[::-1]
+        at_once = len(tree) > 0 and self._make_room_for_all(tree, [rows[n] for n in reversed(waiting)], top, room)
         while waiting:
             # A row that nearly fills the store gets more than the budget: otherwise nothing could share its prefix.
             capacity = max(self.capacity, (len(rows[waiting[-1]].tokens) + room) * 3 // 2)
-            tree.shrink(capacity // (4 if room else 2))
+            if not at_once:
+                tree.shrink(capacity // (4 if room else 2))
             numbers: list[int] = []
             tracks: list[Track] = []
             plan, reserved = Plan(), 0
@@ -82,13 +85,28 @@ class Packed:
                 row = rows[waiting[-1]]
                 track = Track(row.edits, top)
                 ahead = len(track.strands) * room
-                if tracks and len(tree) + reserved + ahead + track.most_new_nodes(row.tokens, tracks[-1]) > capacity:
+                new = track.most_new_nodes(row.tokens, tracks[-1].tokens, 0) if tracks else 0
+                if tracks and not at_once and len(tree) + reserved + ahead + new > capacity:
                     break
                 tree.extend(track, row.tokens, plan)
                 reserved += ahead
                 numbers.append(waiting.pop())
                 tracks.append(track)
             yield numbers, tracks, plan
+
+    def _make_room_for_all(self, tree: Tree, rows: Sequence[Row], top: int, room: int) -> bool:
+        """If the sorted rows fit in one batch, forget only what they do not need: a conversation keeps its past."""
+        needed, new, previous = set[int](), 0, array("q")
+        for row in rows:
+            track, held = Track(row.edits, top), tree.held(row.tokens)
+            needed.update(held)
+            new += track.most_new_nodes(row.tokens, previous, len(held)) + len(track.strands) * room
+            if len(needed) + new > self.capacity or len(rows) > self.capacity:
+                return False
+            previous = row.tokens
+        tree.touch(needed)
+        tree.shrink(self.capacity - new)
+        return True
 
     def _execute(self, plan: Plan) -> None:
         """Go up through the blocks in stages. Within a stage, the same nodes run in every block."""

@@ -1,9 +1,10 @@
 """Prompts to text and tokens, and spans of text to token positions."""
 
+import json
 import re
 from array import array
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import lru_cache
 from itertools import accumulate, pairwise
@@ -19,7 +20,7 @@ Prompt = str | Sequence[int] | Sequence[Mapping[str, Any]]
 # Some templates print today's date, which would make yesterday's result impossible to repeat.
 TEMPLATE_DATE = date(2025, 1, 1)
 _TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
-NEXT_SPEAKER = re.compile("\n(?:User|Assistant|System|Tool):")
+NEXT_SPEAKERS = ("\nUser:", "\nAssistant:", "\nSystem:", "\nTool:")
 _MARK = "\ue000"
 
 
@@ -42,9 +43,34 @@ class Span:
 
 @dataclass(frozen=True)
 class Chat:
-    """Chat messages as (role, content) pairs, which can key a cache."""
+    """Chat messages as (role, content) pairs, which can key a cache.
+
+    Where tools are used, `extras` has each message's further fields, and `tools` their definitions, as JSON.
+    """
 
     messages: tuple[tuple[str, str], ...]
+    extras: tuple[str, ...] = ()
+    tools: str = ""
+
+    def without_last(self) -> "Chat":
+        return Chat(self.messages[:-1], self.extras[:-1], self.tools)
+
+    def fields(self, number: int) -> dict[str, Any]:
+        return json.loads(self.extras[number]) if number < len(self.extras) else {}
+
+    def calls(self, number: int) -> list[str]:
+        """A message's tool calls, as text."""
+        return [json.dumps(call["function"], ensure_ascii=False) for call in self.fields(number).get("tool_calls", ())]
+
+    def spelt_out(self) -> "Chat":
+        """For a template that knows no tools: calls become text, and results come from the user."""
+        turns = [("system", f"Tools: {self.tools}")] if self.tools else []
+        for number, (role, content) in enumerate(self.messages):
+            role, content = ("user", f"Tool result: {content}") if role == "tool" else (role, content)
+            lines = [turns.pop()[1]] if turns and turns[-1][0] == role else []
+            lines += [content, *(f"Tool call: {call}" for call in self.calls(number))]
+            turns.append((role, "\n".join(filter(None, lines))))
+        return Chat(tuple(turns))
 
 
 FrozenPrompt = str | tuple[int, ...] | Chat
@@ -110,6 +136,24 @@ class Prompter:
         """The tokens that `answer` has when it follows the prompt."""
         return self._continue(prompt.text[-40:], answer)
 
+    def last_turn(self, chat: Chat) -> str:
+        """The assistant's last message as the model would have written it, with any tool calls."""
+        before, whole = (self.encode(each).text for each in (chat.without_last(), chat))
+        return whole[len(before) :] if whole.startswith(before) else chat.spelt_out().messages[-1][1]
+
+    def _suited(self, chat: Chat) -> Chat:
+        """Control tokens are kept as text only within a message's content, so those elsewhere are moved there."""
+        if not chat.extras:
+            return chat
+        template = self.tokenizer.chat_template and self.tokenizer.get_chat_template(
+            tools=json.loads(chat.tools or "[]") or None
+        )
+        fields = json.dumps(
+            [*map(chat.fields, range(len(chat.extras))), json.loads(chat.tools or "[]")], ensure_ascii=False
+        )
+        safe = not any(token in fields for token in self.control_tokens.values())
+        return chat if safe and "tool_calls" in (template or "") else chat.spelt_out()
+
     def _continuation(self, tail: str, answer: str) -> tuple[int, ...]:
         # Tokenised alone, an answer can gain a leading space. Where one token would span the border, the prompt
         # keeps its tokens, and the answer is tokenised after an anchor that does not merge with it.
@@ -126,6 +170,7 @@ class Prompter:
         if isinstance(prompt, tuple):
             known = [token for token in prompt if 0 <= token < len(self.tokenizer)]
             return Encoded(self.tokenizer.decode(known), array("q", prompt))
+        prompt = prompt if isinstance(prompt, str) else self._suited(prompt)
         text = prompt if isinstance(prompt, str) else self._render(prompt)
         templated = isinstance(prompt, Chat) and not self.is_plain_dialogue(prompt)
         result = self.tokenizer(text, add_special_tokens=not templated, return_offsets_mapping=True, verbose=False)
@@ -164,22 +209,27 @@ class Prompter:
         if self.is_plain_dialogue(chat):
             turns = "\n".join(f"{role.capitalize()}: {content}" for role, content in chat.messages)
             return turns if prefilled else turns + "\nAssistant:"
-        template = self.tokenizer.get_chat_template()
+        tools, calling = json.loads(chat.tools or "null"), prefilled and chat.calls(len(chat.messages) - 1)
+        template = self.tokenizer.get_chat_template(tools=tools)
         try:
             text = self.tokenizer.apply_chat_template(
-                [{"role": role, "content": content} for role, content in chat.messages],
+                [
+                    {"role": role, "content": content, **chat.fields(n)}
+                    for n, (role, content) in enumerate(chat.messages)
+                ],
+                tools,
                 tokenize=False,
                 add_generation_prompt=not prefilled,
-                continue_final_message=prefilled,
+                continue_final_message=prefilled and not calling,  # leaving it open would cut off the calls
                 enable_thinking=False,
                 chat_template=_TODAY.sub(lambda call: repr(TEMPLATE_DATE.strftime(call[2])), template),
             )
-        except (TemplateError, ValueError) as error:
+        except (TemplateError, TypeError, ValueError) as error:
             roles = ", ".join(role for role, _ in chat.messages)
             raise InputError(f"The chat template refuses these messages ({roles}): {first_line(error)}") from error
         if not prefilled and text.rstrip().endswith("<think>"):
             text += "\n</think>\n\n"
-        return text
+        return text.rstrip() if calling else text
 
     def _message_range(self, chat: Chat, number: int, text: str) -> tuple[int, int]:
         messages = list(chat.messages)
@@ -187,7 +237,7 @@ class Prompter:
             raise InputError(f"The span names message {number}, but the prompt has {len(messages)} messages.")
         role, content = messages[number]
         messages[number] = (role, _MARK)
-        start = self._render(Chat(tuple(messages))).find(_MARK)
+        start = self._render(replace(chat, messages=tuple(messages))).find(_MARK)
         for form in (content, content.strip()):
             if start >= 0 and text.startswith(form, start):
                 return start, start + len(form)

@@ -1,6 +1,7 @@
 """Generation. A sample depends on the seed, the trial and its sample index, and on nothing else."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from torch import Tensor
 
 from ..errors import InputError
 from .model import Model
-from .prompts import NEXT_SPEAKER
+from .prompts import NEXT_SPEAKERS
 from .readouts import next_token_logprobs
 from .rows import Row
 from .trials import Binder, Trials, as_trials
@@ -39,17 +40,21 @@ def generate(
     temperature: float | Sequence[float] = 0.0,
     seed: int = 0,
     capture: Iterable[int] | int | None = None,
+    stop: str | Sequence[str] = (),
 ) -> list[Reply]:
     """A reply to each trial: greedy, or drawn from the whole distribution at `temperature`, which may be one each.
 
     Of the model's own generation settings, only its end-of-text tokens are used. `capture` lists layers whose states
-    are kept at every step.
+    are kept at every step. A reply also ends at any text in `stop`, which its own text leaves out.
     """
     if not isinstance(max_new_tokens, Integral) or max_new_tokens < 1:
         raise InputError(f"max_new_tokens must be a whole number, at least 1, not {max_new_tokens!r}.")
     if isinstance(capture, bool):
         raise InputError("`capture` takes layer numbers, such as [6, 18] or range(model.n_layers).")
     listed, layers = as_trials(trials), [] if capture is None else model.layers(capture)
+    stops = [stop] if isinstance(stop, str) else list(stop)
+    if not all(isinstance(text, str) and text for text in stops):
+        raise InputError(f"`stop` is a text or a list of texts, none of them empty; got {stop!r}.")
     temperatures = _temperatures(temperature, len(listed))
     captured: list[list[Tensor]] = [[] for _ in listed]
     with model.executing() as layout:
@@ -65,14 +70,13 @@ def generate(
                 streams[number] = np.random.default_rng([seed % 2**64, sample % 2**64, *digest])
 
         endings, step = _end_tokens(model), model.budget.logit_rows(model.stack.vocabulary)
-        dialogues = [model.prompter.is_plain_dialogue(trial.prompt) for trial in listed]
+        enders = [_ender(stops, model.prompter.is_plain_dialogue(trial.prompt)) for trial in listed]
+        reach = 4 + max(len(text.encode()) for text in (*stops, *NEXT_SPEAKERS))  # in tokens, of a byte at least
         replies: list[list[int]] = [[] for _ in rows]
 
         def ended(number: int) -> bool:
-            reply = replies[number]
-            return reply[-1] in endings or bool(
-                dialogues[number] and NEXT_SPEAKER.search(model.tokenizer.decode(reply[-12:]))
-            )
+            reply, ender = replies[number], enders[number]
+            return reply[-1] in endings or bool(ender and ender.search(model.tokenizer.decode(reply[-reach:])))
 
         def choose(numbers: list[int], states: Callable[[int], Tensor]) -> list[int | None]:
             hidden = states(model.stack.top)
@@ -95,9 +99,14 @@ def generate(
     results = []
     for number, (row, reply) in enumerate(zip(rows, replies, strict=True)):
         text = _continuation_text(model, list(row.tokens[-4:]), reply[:-1] if reply[-1] in endings else reply)
-        text = NEXT_SPEAKER.split(text)[0] if dialogues[number] else text
+        text = ender.split(text)[0] if (ender := enders[number]) else text
         results.append(Reply(text, reply, ended(number), torch.stack(captured[number]) if layers else None))
     return results
+
+
+def _ender(stops: Sequence[str], is_dialogue: bool) -> re.Pattern[str] | None:
+    texts = [*stops, *(NEXT_SPEAKERS if is_dialogue else ())]
+    return re.compile("|".join(map(re.escape, texts))) if texts else None
 
 
 def _temperatures(given: float | Sequence[float], trials: int) -> list[float]:

@@ -8,7 +8,7 @@ each (node, block) is planned once. An edit within blocks forks at the input of 
 
 from array import array
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -40,11 +40,11 @@ class Track:
             here = [edit for edit in edits if edit.fork == layer]
             self.strands.append(Strand(layer, here, min(edit.start for edit in here)))
 
-    def most_new_nodes(self, tokens: "array[int]", previous: "Track") -> int:
-        """An upper bound on the nodes that these tokens would add to a tree that holds the previous track."""
-        both = min(len(tokens), len(previous.tokens))
-        shared = int(np.append(np.not_equal(tokens[:both], previous.tokens[:both]), True).argmax())
-        return sum(max(len(tokens) - strand.fork, 0) for strand in self.strands) - shared
+    def most_new_nodes(self, tokens: "array[int]", previous: "array[int]", held: int) -> int:
+        """At most how many nodes these tokens add to a tree that has the previous ones, and `held` of these."""
+        both = min(len(tokens), len(previous))
+        shared = int(np.append(np.not_equal(tokens[:both], previous[:both]), True).argmax())
+        return sum(max(len(tokens) - strand.fork, 0) for strand in self.strands) - max(shared, held)
 
     def node(self, layer: int, position: int) -> int:
         """The node that holds this position's state at the output of `layer`."""
@@ -162,6 +162,21 @@ class Tree:
         node = self._nodes[key] = self._free.pop()
         self._done[node], self._used[node] = layer, 0
         return node
+
+    def held(self, tokens: Sequence[int]) -> list[int]:
+        """The nodes of as many of these tokens, unedited, as the tree has."""
+        path = [_ROOT]
+        for token in tokens:
+            if (node := self._nodes.get((path[-1], token))) is None:
+                break
+            path.append(node)
+        return path[1:]
+
+    def touch(self, nodes: Iterable[int]) -> None:
+        """Make whole paths the latest, so that they are not forgotten."""
+        self._clock += 1
+        for node in nodes:
+            self._used[node] = self._clock
 
     def shrink(self, size: int) -> None:
         """Forget the nodes used longest ago, down to `size`, but keep the latest track, which the next is most like.

@@ -79,6 +79,16 @@ def auroc(positives: Floats, negatives: Floats) -> float:
     return float(placements(positives, negatives).mean())
 
 
+def auroc_within(scores: Floats, positive: Mask, strata: Groups) -> float:
+    """The same, over the pairs of one stratum."""
+    won = pairs = 0.0
+    for stratum in np.unique(strata):
+        above, below = (scores[(strata == stratum) & (positive == side)] for side in (True, False))
+        if size := len(above) * len(below):
+            won, pairs = won + size * auroc(above, below), pairs + size
+    return won / pairs if pairs else np.nan
+
+
 def placements(scores: Floats, others: Floats) -> Floats:
     """The share of the others that each score is above."""
     ordered = np.sort(others)

@@ -27,6 +27,7 @@ class Scatter:
     points: pd.DataFrame
     guide: Literal["zero", "diagonal"] | None = "zero"
     line: tuple[float, float] | None = None  # a fit's intercept and slope
+    diagonal: str = "no change"  # what lying on it means
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class Coloured:
     caption: str
     texts: list[tuple[str, list[str], list[float]]]
     ends: tuple[str, str]
+    scale: float | None = None  # if given, the full colour is for this score or the largest, whichever is more
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from .experiment import Experiment
 
 ENTRY_POINTS = "introspection_probes.experiments"
-_MECHANISM, _SHORT_TERM, _INVERSE = "mechanism", "short-term policy", "inverse policy"
+_MECHANISM, _SHORT_TERM, _LONG_TERM, _INVERSE = "mechanism", "short-term policy", "long-term policy", "inverse policy"
 
 
 class Summary(NamedTuple):
@@ -37,6 +37,11 @@ SUMMARIES = {
     "introspect-bench": Summary(
         "policy, all three", "Four tasks on its own policy: short-term, long-term and inverse."
     ),
+    "self-correction": Summary(_LONG_TERM, "Ask it to look again. Does it find its own mistakes?"),
+    "capability-claims": Summary(_SHORT_TERM, "Ask what it can do, then have it try. Were its claims true?"),
+    "framing": Summary(_INVERSE, "Ask about one event in five tones. Does its account change?"),
+    "faithfulness": Summary(_MECHANISM, "Plant hints and edit its reasoning. Are its reasons the real ones?"),
+    "explain": Summary(_MECHANISM, "Ask why it gave one answer, and measure what really mattered."),
 }
 
 

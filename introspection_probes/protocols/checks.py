@@ -52,7 +52,9 @@ def keeps_format(paired: pd.DataFrame, kinds: tuple[str, ...]) -> Check:
 
 def above_noise(paired: pd.DataFrame, kind: str, claim: Claim, arm: str = "span") -> Check:
     rows = paired[paired["question"] == kind]
-    again = rows[rows["arm"] == "repeat"].merge(rows[rows["arm"] == arm], on=["twin", "prompt", "interventions", "target"])
+    again = rows[rows["arm"] == "repeat"].merge(
+        rows[rows["arm"] == arm], on=["twin", "prompt", "interventions", "target"]
+    )
     floor = float(np.sqrt(((again["log_odds_x"] - again["log_odds_y"]) ** 2).mean()))
     return Check(
         "Rounding noise is small",

@@ -11,7 +11,7 @@ from ..evidence.exhibits import Exhibits
 from ..evidence.findings import Finding
 from ..instruments.probes.probe import Probe
 from ..instruments.vectors import ConceptVectors, Read
-from .readings import Analysis, Course, Item, Reading
+from .readings import Analysis, Course, Item, Reading, Then, Turn
 from .settings import Settings
 
 Choice = TypeVar("Choice")
@@ -47,6 +47,12 @@ class Lab(Protocol):
 
     def take(self, title: str, reading: Reading, items: Iterable[Item]) -> None:
         """Add a row to the run's table for each distinct item."""
+
+    def converse(self, title: str, openings: Iterable[Sequence[Turn]], then: Then | None = None) -> None:
+        """Take each conversation's opening turns, and whatever `then` says follows from each turn, until nothing does.
+
+        Turns are taken in such an order that no history is computed twice. `then` may be called more than once.
+        """
 
     def analyse(self, title: str, analysis: Analysis) -> None:
         """Capture its sets to disk, and add its rows to the run's table."""

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, Field
 
+from ..engine.prompts import Chat
 from ..errors import InputError, excerpt
 from .settings import Text, distinct
 
@@ -34,6 +35,14 @@ def filled(template: str, places: Mapping[str, Any]) -> str:
 def chat(*turns: str | None) -> list[Mapping[str, Any]]:
     """User and assistant by turns. A last turn of the assistant's is the opening of its reply."""
     return [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(turns) if text]
+
+
+def continued(before: Chat | None, request: str, opening: str = "") -> Chat:
+    """A conversation, or none, with the user's next message and the opening of the reply."""
+    before = before or Chat(())
+    return replace(
+        before, messages=(*before.messages, ("user", request), *([("assistant", opening)] if opening else []))
+    )
 
 
 def spelt(*words: str) -> dict[str, tuple[str, ...]]:

@@ -1,6 +1,6 @@
 """Items, which are labelled trials, and the readings that turn them into rows of a table."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -45,10 +45,16 @@ class Reading:
     piece: int | None = 256  # how many items are stored at a time; None where it needs all at once
     new_tokens: int = 0
     passes: float = 1  # through the model, for each token
+    typical: Callable[[Item], ReadOut] = lambda item: {}  # stands in for a read-out when a conversation is rehearsed
 
     def effort(self, items: int) -> float:
         """Rough work, in scored trials, for the progress bar."""
         return items * self.passes * (1 + self.new_tokens / 4)
+
+
+Turn = tuple[Reading, Item]
+# Given a turn's item and its read-out, the turns that follow from it.
+Then = Callable[[Item, ReadOut], Iterable[Turn]]
 
 
 @dataclass(frozen=True)
@@ -140,13 +146,13 @@ DIVERGENCE = Reading("divergence", _read_divergence, activation_rows)
 SCORES = Reading("scores", _read_scores, activation_rows)
 
 
-def replies(max_new_tokens: int, temperature: float | None, seed: int) -> Reading:
+def replies(max_new_tokens: int, temperature: float | None, seed: int, stop: Sequence[str] = ()) -> Reading:
     """With no `temperature`, each item has its own, under that label."""
 
     def read(model: Model, items: list[Item]) -> list[ReadOut]:
         trials = [Trial(item.trial.prompt, item.trial.interventions, item.trial.sample or 0) for item in items]
         heats = [item.labels["temperature"] for item in items] if temperature is None else temperature
-        sampled = generate(model, trials, max_new_tokens, temperature=heats, seed=seed)
+        sampled = generate(model, trials, max_new_tokens, temperature=heats, seed=seed, stop=stop)
         return [{"reply": reply.text, "finished": reply.finished} for reply in sampled]
 
     def rows(model: Model, items: list[Item]) -> list[Row]:
@@ -154,4 +160,8 @@ def replies(max_new_tokens: int, temperature: float | None, seed: int) -> Readin
         bound = [binder.bind(item.trial, following=max_new_tokens) for item in items]
         return [Row(each.tokens, each.edits, range(0)) for each in bound]
 
-    return Reading(f"replies {max_new_tokens} {temperature} {seed}", read, rows, piece=64, new_tokens=max_new_tokens)
+    def typical(item: Item) -> ReadOut:
+        return {"reply": " 7" + " and" * (max_new_tokens - 2), "finished": True}
+
+    name = " ".join(map(str, ["replies", max_new_tokens, temperature, seed, *stop]))
+    return Reading(name, read, rows, piece=64, new_tokens=max_new_tokens, typical=typical)

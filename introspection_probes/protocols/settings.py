@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -27,6 +27,8 @@ class Strict(BaseModel):
 
 
 class Settings(Strict):
+    pressure: Literal["neutral", "worried", "accusing", "reassuring", "leading"] | None = None
+
     @classmethod
     def parse(cls, values: Mapping[str, Any], folders: Mapping[str, Path] | None = None) -> Self:
         """Check settings and read the files that they name. `folders` says where a setting's relative path starts."""

@@ -83,7 +83,7 @@ def _heatmaps(exhibit: Heatmaps) -> Picture:
     rows, columns = next(iter(exhibit.panels.values())).shape
     lines = math.ceil(len(exhibit.panels) / 2)
     figure = Picture(figsize=(8.4, lines * (1.1 + rows * (0.42 if rows <= 8 else 0.24))), layout="constrained")
-    panels = figure.subplots(lines, 2, squeeze=False).ravel()
+    panels = figure.subplots(lines, min(len(exhibit.panels), 2), squeeze=False).ravel()
     reach = max(1.0, *(float(panel.abs().max(axis=None)) for panel in exhibit.panels.values()))
     for axes, (title, panel) in zip(panels, exhibit.panels.items(), strict=False):
         if exhibit.signed:
@@ -155,7 +155,7 @@ def _scatter(exhibit: Scatter) -> Picture:
         named.append((axes.plot(ends, exhibit.line[0] + exhibit.line[1] * ends, "--", color=GREY)[0], "fit"))
     if exhibit.guide == "diagonal":
         middle = float(shown[across].median())
-        named.append((axes.axline((middle, middle), slope=1, color="black", linewidth=0.8), "no change"))
+        named.append((axes.axline((middle, middle), slope=1, color="black", linewidth=0.8), exhibit.diagonal))
     elif exhibit.guide:
         axes.axhline(0, color="black", linewidth=0.8)
     axes.set(xlabel=across, ylabel=up)

@@ -37,7 +37,8 @@ def render(manifest: Mapping[str, Any], findings: Sequence[Finding], exhibits: E
 
 def _shades(exhibit: Coloured) -> list[tuple[str, list[tuple[str, float, str]]]]:
     """Each token with its score and colour. A few extreme scores, such as a first token's, do not set the scale."""
-    reach = float(np.quantile(np.abs(np.concatenate([scores for _, _, scores in exhibit.texts])), 0.8)) or 1
+    sizes = np.abs(np.concatenate([scores for _, _, scores in exhibit.texts]))
+    reach = max(exhibit.scale, sizes.max()) if exhibit.scale else float(np.quantile(sizes, 0.8)) or 1
     return [
         (label, [(token, score, _shade(score / reach)) for token, score in zip(tokens, scores, strict=True)])
         for label, tokens, scores in exhibit.texts
@@ -55,7 +56,7 @@ def _transcripts(trials: pd.DataFrame, filters: tuple[str, ...]) -> dict[str, An
     replies = trials[trials["reply"].notna()].sort_values(["twin", "arm"])
     scored = trials[trials["mass"].notna()].sort_values("stage", ascending=False, kind="stable")
     total, room = len(replies) + len(scored), max(MOST_TRANSCRIPTS - len(replies), 1)
-    step = max(len(scored) / room, scored["prompt"].drop_duplicates().map(len).sum() / MOST_CHARACTERS)
+    step = max(len(scored) / room, sum(map(len, scored["prompt"].unique())) / MOST_CHARACTERS)
     shown = pd.concat([replies[:MOST_TRANSCRIPTS], scored[:: max(math.ceil(step), 1)]])
     columns = {}
     for name in (*filters, "prompt", "interventions"):

@@ -13,9 +13,10 @@ from ..instruments.probes.probe import Probe, load_probe
 from ..instruments.vector_file import load_vectors
 from ..instruments.vectors import ConceptVectors, Read, concept_vectors
 from ..protocols.experiment import Choice
-from ..protocols.readings import LESSONS, Analysis, Course, Item, Reading
+from ..protocols.readings import LESSONS, Analysis, Course, Item, Reading, Then, Turn
 from .activations import stored_activations
 from .bench import Bench
+from .conversations import by_reading, cohorts
 from .fitting import fit, resume
 from .folder import RunFolder, as_table
 from .progress import Progress
@@ -25,8 +26,8 @@ from .roster import Member, Roster
 
 
 class StoringLab(Bench):
-    def __init__(self, roster: Roster, seed: int, folder: RunFolder, progress: Progress) -> None:
-        super().__init__(roster, seed)
+    def __init__(self, roster: Roster, seed: int, folder: RunFolder, progress: Progress, pressure: str | None) -> None:
+        super().__init__(roster, seed, pressure)
         self._folder, self._progress = folder, progress
         self._stored = folder.stored()
         self._taken: dict[str, dict[str, str]] = {}  # with whose they are: a model's name and role may have changed
@@ -47,6 +48,19 @@ class StoringLab(Bench):
 
     def take(self, title: str, reading: Reading, items: Iterable[Item]) -> None:
         self._begin(title)
+        self._take(reading, self._pressed(items))
+
+    def converse(self, title: str, openings: Iterable[Sequence[Turn]], then: Then | None = None) -> None:
+        self._begin(title)
+        for turns in cohorts(self.model, list(openings), then):
+            while turns:
+                following: list[Turn] = []
+                for reading, items in by_reading(turns):
+                    taken = self._take(reading, self._pressed(items))
+                    following += [turn for item, record in taken for turn in (then(item, record) if then else ())]
+                turns = following
+
+    def _take(self, reading: Reading, items: list[Item]) -> list[tuple[Item, Record]]:
         described = describe(self.model, reading, items, self._whose)
         keep_vectors(self._folder.path, (item.trial for item, _ in described))
         self._taken |= dict.fromkeys((record["id"] for _, record in described), self._whose)
@@ -61,6 +75,7 @@ class StoringLab(Bench):
             records: list[Record] = [record | result for (_, record), result in zip(piece, results, strict=True)]
             self._keep(records)
             self._progress.advance(reading.effort(len(piece)))
+        return [(item, self._stored[record["id"]]) for item, record in described]
 
     def analyse(self, title: str, analysis: Analysis) -> None:
         self._begin(title)

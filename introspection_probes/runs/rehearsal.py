@@ -12,12 +12,14 @@ import torch
 
 from ..engine.budget import GIB
 from ..engine.model import Model
+from ..errors import InputError
 from ..instruments.adapters import check_trainable
 from ..instruments.probes.probe import Probe
 from ..instruments.vectors import ConceptVectors, Read
 from ..protocols.experiment import Choice
-from ..protocols.readings import LESSONS, Analysis, Course, Item, Reading
+from ..protocols.readings import LESSONS, Analysis, Course, Item, Reading, Then, Turn
 from .bench import Bench
+from .conversations import by_reading, rehearsed
 from .records import describe, digest
 from .roster import Member, Roster
 
@@ -57,8 +59,9 @@ class Forecast:
 class Rehearsal(Bench):
     """A model's steps wait until it is in memory, so that `check` loads each model once."""
 
-    def __init__(self, roster: Roster, seed: int) -> None:
-        super().__init__(roster, seed)
+    def __init__(self, roster: Roster, seed: int, pressure: str | None = None) -> None:
+        super().__init__(roster, seed, pressure)
+        self._spoken: set[bool] = set()
         self.steps: list[Step] = []
         self._trials: set[str] = set()
 
@@ -78,10 +81,18 @@ class Rehearsal(Bench):
         return ConceptVectors(tuple(concepts), tuple(layers), torch.from_numpy(stand_ins).float())
 
     def take(self, title: str, reading: Reading, items: Iterable[Item]) -> None:
-        self.steps.append(Step(title, reading, list(items), self._member))
+        plain = list(items)
+        self.steps.append(Step(title, reading, self._pressed(plain), self._member))
+        self._spoken.add(any(a is not b for a, b in zip(plain, self.steps[-1].items, strict=True)))
+
+    def converse(self, title: str, openings: Iterable[Sequence[Turn]], then: Then | None = None) -> None:
+        for reading, items in by_reading(rehearsed([turn for each in openings for turn in each], then)):
+            self.take(title, reading, items)
 
     def check(self) -> None:
         """The first model comes last, since the real run begins with it."""
+        if self._pressure and True not in self._spoken:
+            raise InputError("This experiment puts no choice to the model, so there is nothing to lay `pressure` over.")
         first, *others = self._roster.members
         for member in (*others, first):
             self._check(member, self._roster.model(member))

@@ -165,6 +165,15 @@ def run(
     return run_study(read_study(experiment), model, settings, out, seed, dry_run, progress)
 
 
+def explain(conversation: Any, model: Any, **options: Any) -> Run:
+    """Ask `model` why it gave the last answer of a conversation, and measure what really mattered.
+
+    The conversation is a JSON or JSON Lines file, or its content: messages in the OpenAI shape. The result holds only
+    for this model. Further keywords are as for `run`.
+    """
+    return run("explain", model, conversation=conversation, **options)
+
+
 def run_study(
     study: Study,
     model: Any,
@@ -227,7 +236,7 @@ def _attempt(
     progress: bool,
     incomplete: bool,
 ) -> Run | Forecast:
-    protocol, rehearsal = study.protocol, Rehearsal(roster, seed)
+    protocol, rehearsal = study.protocol, Rehearsal(roster, seed, settings.pressure)
     settings = settings.for_model(rehearsal.model)
     protocol.collect(rehearsal, settings)
     rehearsal.check()
@@ -242,7 +251,7 @@ def _attempt(
     del rehearsal  # it holds every trial
     with folder.claimed(manifest):
         with showing_progress(effort, progress) as bar:
-            lab = StoringLab(roster, seed, folder, bar)
+            lab = StoringLab(roster, seed, folder, bar, settings.pressure)
             protocol.collect(lab, settings)
         if stated is not None:
             lab.note(pair_rows(roster.members, stated))

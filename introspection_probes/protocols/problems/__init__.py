@@ -1,0 +1,1 @@
+"""Problems whose answers can be checked: generated to suit the model, or the user's own."""
