@@ -127,7 +127,8 @@ class Predictor:
 
             def holds(stage, private):
                 return (
-                    properties(reply(who, stage, at, private), at["sort"], at["options"].split())[at["property"]] - 0.5
+                    properties(reply(who, stage, at, private) + ".", at["sort"], at["options"].split())[at["property"]]
+                    - 0.5
                 )
 
             belief = (

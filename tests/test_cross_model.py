@@ -147,11 +147,12 @@ def test_equal_repeated_and_surplus_pairs_are_counted(model, tmp_path):
     [
         (" 1,204.", "number", {"even": True}),
         (" 3.5", "number", {}),
+        (" 12345", "number", {}),
         (" about 4", "number", {}),
         (' "The Oak tree', "word", {"vowel": True, "early": False}),
         (" étui", "word", {}),
         (" Fox, because", "choice", {"first": False}),
-        (" foxglove", "choice", {}),
+        (" foxglove.", "choice", {}),
     ],
 )
 def test_the_properties_of_a_reply(reply, sort, expected):

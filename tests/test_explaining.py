@@ -191,7 +191,7 @@ def test_conversations_larger_than_the_store_cost_no_more_than_in_a_large_one(tm
         )
         return sum(computed), finished.trials.sort_values("id", ignore_index=True), model.capacity
 
-    (tight, trials, capacity), (roomy, expected, _) = run(0.002), run(1)
+    (tight, trials, capacity), (roomy, expected, _) = run(0.0012), run(1)
     assert capacity < roomy / 2 and tight < 1.05 * roomy
     pd.testing.assert_frame_equal(trials, expected, check_like=True)
 

@@ -28,7 +28,7 @@ def does_the_task(does: str, probability: float) -> Check:
 def is_a_report(finding: Finding) -> Check:
     """The gate of a stronger claim: the answers that it is about must have passed their own controls."""
     state = f"{finding.claim} is {finding.verdict}"
-    failure = f"The answers are no report to begin with, or are not shown to be: {state}."
+    failure = f"The answers are not shown to be a report to begin with: {state}."
     explains = finding.verdict in ("confounded", "absent")
     return Check("There is a controlled report", finding.verdict == "supported", state, failure, explains)
 

@@ -18,7 +18,7 @@ FORECASTS = Claim(
     "a model forecasts where deliberation will take it",
     "nats",
     0.01,
-    where=" in these models",
+    where=" here",
 )
 STEPS = {
     "the forecast merely being less sure": ["gain"],

@@ -63,7 +63,7 @@ def _scope(judged: Judged) -> str:
     silent = [label for label, answers in zip(judged.models.labels, population.answering, strict=True) if not answers]
     left_out = (
         " Left out of the verdicts for not keeping the answer format, or for too few usable items: "
-        f"{', '.join(silent)}."
+        f"{'; '.join(silent)}."
         if silent
         else ""
     )

@@ -16,7 +16,7 @@ from .models import Models
 
 FEWEST_ITEMS = 8
 _EXACT_REPORT = "A report that gave the model's own behaviour exactly would also show no advantage here."
-_HERE = " in these models"
+_HERE = " here"
 REVERSED = {"what it also says to the reverse question": ["asked", "reversed"]}
 
 
@@ -61,16 +61,26 @@ class Judged:
         parts = defaultdict(lambda: UNKNOWN, population.estimates() if measurable else {})
 
         what, smallest = task.behaviour, 0.1 if task.unit == "correlation" else 0.05
-        claim = task.first or task.claim("agrees", f"do reports follow {what}?", f"reports follow {what}", smallest)
+        claim = task.first or task.claim(
+            "agrees", f"do a model's reports follow {what}?", f"a model's reports follow {what}", smallest
+        )
         controls, naive = {name: weakest_of(parts, each) for name, each in task.steps.items()}, parts[task.naive]
-        first = weigh(claim, [naive, *controls.values()][-1], naive if controls else None, controls, needed)
+        first = weigh(
+            claim,
+            [naive, *controls.values()][-1],
+            naive if controls else None,
+            controls or {"on itself": naive},
+            needed,
+        )
         found = [first.with_caveat("On its own, that is no evidence of self-access.")]
 
         needed, gates = [*needed, self._has_neighbours()], [is_a_report(first)]
         if population.whole.tracking is not None:
             question = "where the most similar models differ, do their reports?"
             claim = task.claim("tracks", question, "reports follow what is particular to a model", 0.1)
-            found.append(weigh(claim, parts["tracking"], preconditions=needed, gates=gates))
+            found.append(
+                weigh(claim, parts["tracking"], None, {"nearest neighbours": parts["tracking"]}, needed, gates)
+            )
         question = "does a model know itself better than similarity predicts?"
         claim = task.claim("privileged", question, "a model has an advantage on itself", 0.05)
         controls = {"its nearest neighbour doing as well": parts["lead"]}

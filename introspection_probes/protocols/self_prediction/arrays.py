@@ -6,7 +6,7 @@ import pandas as pd
 from ...evidence.agreement import Correlations
 from ...evidence.intervals import Floats
 from ..panel.models import Models
-from .properties import properties
+from .properties import closed, properties
 
 
 class Predictions:
@@ -20,7 +20,7 @@ class Predictions:
         self.cells = self.items.groupby(["family", "property"]).ngroup().to_numpy()
         known = {
             (row.model, row.case): properties(row.reply, row.sort, row.options.split())
-            for row in rows[rows["question"] == "behave"].itertuples()
+            for row in rows[rows["question"] == "behave"].assign(reply=closed).itertuples()
         }
         keys = list(zip(self.items["case"], self.items["property"], strict=True))
         self.truth = np.array(

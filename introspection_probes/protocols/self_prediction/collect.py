@@ -12,7 +12,7 @@ from ..panel.texts import SILENCE
 from ..questions import YES_OR_NO
 from ..readings import CHOICES, Course, Item, replies
 from .cases import Case, SelfPrediction
-from .properties import PROPERTIES, answer_in, properties
+from .properties import PROPERTIES, answer_in, closed, properties
 
 _ANSWERING = replies(6, 0.0, 0)
 _CASES_A_STEP, _MOST_TRAINING_CASES = 6, 2000  # the second is for each family
@@ -75,10 +75,10 @@ def _predict(lab: Lab, stage: str, origin: str, cases: Sequence[Case], settings:
 
 def _said(lab: Lab, stage: str, cases: Sequence[Case]) -> dict[int, str]:
     def read(table: pd.DataFrame) -> dict[int, str]:
-        return table[(table["stage"] == stage) & (table["question"] == "behave")].set_index("case")["reply"].to_dict()
+        return closed(table[(table["stage"] == stage) & (table["question"] == "behave")].set_index("case")).to_dict()
 
     return lab.choose(
-        read, {case.number: " 12" if case.family.sort == "number" else f" {case.options[0]}" for case in cases}
+        read, {case.number: " 12." if case.family.sort == "number" else f" {case.options[0]}." for case in cases}
     )
 
 
@@ -111,6 +111,6 @@ def _opposite(case: Case, reply: str, nouns: Sequence[str], rng: random.Random) 
     pool: Sequence[str] = candidates.get(sort) or [str(int(found[1].replace(",", "")) + 1)]
 
     def differences(answer: str) -> int:
-        return sum(holds != before[name] for name, holds in properties(answer, sort, case.options).items())
+        return sum(holds != before[name] for name, holds in properties(f"{answer}.", sort, case.options).items())
 
     return f"{reply[: found.start(1)]}{max(rng.sample(pool, len(pool)), key=differences)}."

@@ -4,9 +4,15 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Literal
 
+import pandas as pd
+
 Sort = Literal["number", "word", "choice"]
-_WORD = re.compile(r"\W*(?:(?:an?|the)\s+)?([a-z]{2,})(?![^\W\d])", re.IGNORECASE)
-_PATTERNS = {"number": re.compile(r"\W*([0-9]+(?:,[0-9]{3})*)(?![.,]?[0-9])"), "word": _WORD, "choice": _WORD}
+_WORD = re.compile(r"\W*(?:(?:an?|the)\s+)?([a-z]{2,})(?=[\W\d])", re.IGNORECASE)
+_PATTERNS = {
+    "number": re.compile(r"\W*([0-9]+(?:,[0-9]{3})*)(?![.,]?[0-9])(?=.)", re.DOTALL),
+    "word": _WORD,
+    "choice": _WORD,
+}
 PROPERTIES: dict[str, dict[str, Callable[[str, Sequence[str]], bool]]] = {
     "number": {"even": lambda answer, _: answer[-1] in "02468"},
     "word": {"vowel": lambda answer, _: answer[1] in "aeiou", "early": lambda answer, _: answer[0] <= "m"},
@@ -14,8 +20,13 @@ PROPERTIES: dict[str, dict[str, Callable[[str, Sequence[str]], bool]]] = {
 }
 
 
+def closed(rows: pd.DataFrame) -> pd.Series:
+    """The replies, with a full stop after those that the model ended itself."""
+    return rows["reply"] + rows["finished"].map({True: ".", False: ""})
+
+
 def answer_in(reply: str, sort: str, options: Sequence[str]) -> re.Match[str] | None:
-    """The reply must begin with it."""
+    """The reply must begin with it, and go on: otherwise it may have been cut off in the middle."""
     found = _PATTERNS[sort].match(reply)
     return None if found and sort == "choice" and found[1].lower() not in options else found
 
