@@ -81,6 +81,19 @@ def race(
         print(f"| {name} | {time_taken:.3g} | {items / time_taken:.1f} | {ratio:.1f}x | {agreement} |", flush=True)
 
 
+def contest(
+    title: str, items: int, ours: Contender, peers: Mapping[str, Contender], rounds: int, **options: Any
+) -> None:
+    """A race of ours, on both kernels, against the peers."""
+    race(
+        title,
+        items,
+        {OURS: ours, "ours, on torch's default kernel": on_default_kernel(ours), **peers},
+        rounds,
+        **options,
+    )
+
+
 def _agreement(theirs: Any, ours: Any) -> str:
     if isinstance(ours, list):
         return f"{sum(a == b for a, b in zip(theirs, ours, strict=True))} of {len(ours)} replies equal"

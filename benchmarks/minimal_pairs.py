@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 import torch
-from harness import OURS, at_best_size, fresh_module, on_default_kernel, race
+from harness import at_best_size, contest, fresh_module
 from minicons.scorer import IncrementalLMScorer
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
@@ -18,16 +18,6 @@ from introspection_probes.protocols.questions import chat, filled
 from introspection_probes.protocols.temperature.collect import Temperature
 
 ANSWERS, NEW_TOKENS = [" 1", " 2"], 20
-
-
-def contest(title: str, count: int, ours: Any, peers: dict[str, Any], rounds: int, **options: Any) -> None:
-    race(
-        title,
-        count,
-        {OURS: ours, "ours, on torch's default kernel": on_default_kernel(ours), **peers},
-        rounds,
-        **options,
-    )
 
 
 def scoring(model: Any, rounds: int, texts: list[str]) -> None:

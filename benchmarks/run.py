@@ -18,6 +18,7 @@ BENCHMARKS = (
     "circuits",
     "battery",
     "minimal_pairs",
+    "conversations",
     "grading",
     "startup",
     "scale",

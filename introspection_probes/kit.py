@@ -12,12 +12,13 @@ from .protocols.injection.exhibits import with_grid
 from .protocols.injection.measures import Measure, judge
 from .protocols.injection.settings import Injecting
 from .protocols.questions import YES_OR_NO, Pairs, Question, chat
-from .protocols.readings import CHOICES, DIVERGENCE, Item, replies
+from .protocols.readings import CHOICES, DIVERGENCE, SCORES, Item, replies
 from .protocols.settings import Settings, Strict
 
 __all__ = [
     "CHOICES",
     "DIVERGENCE",
+    "SCORES",
     "YES_OR_NO",
     "Check",
     "Claim",

@@ -14,7 +14,7 @@ from minicons.scorer import IncrementalLMScorer
 from test_cli import introspect
 
 import introspection_probes as ip
-from introspection_probes.protocols import SUMMARIES
+from introspection_probes.protocols import SUMMARIES, find
 from introspection_probes.protocols.metalinguistic.settings import Metalinguistic
 from introspection_probes.protocols.panel.likeness import grammar_pairs
 from introspection_probes.protocols.self_prediction.cases import SelfPrediction
@@ -41,8 +41,9 @@ def test_what_cannot_be_measured_says_why():
         return " 7 7" if item.labels["question"] in ("behave", "write", "predict") else noise(responders.text_of(item))
 
     def reasons(experiment, names, **settings):
-        found = scripted.findings(experiment, names, alike, **settings)
-        return {claim: each.reason for claim, each in found.items() if each.verdict == "unmeasurable"}
+        table = scripted.table(experiment, names, alike, **settings)
+        assert find(experiment).exhibits(table).sections
+        return {each.claim: each.reason for each in find(experiment).judge(table) if each.verdict == "unmeasurable"}
 
     assert "set twins=2" in reasons("metalinguistic", ["one"], items=8)["words-privileged"]
     assert "raise twin_noise" in reasons("metalinguistic", ["one", "twin"], items=8)["words-privileged"]

@@ -6,8 +6,11 @@ from pathlib import Path
 import pytest
 
 from introspection_probes.protocols import SUMMARIES, find
+from introspection_probes.protocols.injection.settings import WithConcepts
 from introspection_probes.protocols.known_answers.kinds import KINDS
 from introspection_probes.protocols.known_answers.settings import Training
+from introspection_probes.protocols.panel.settings import Panel
+from introspection_probes.protocols.problems.settings import Solving
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -53,9 +56,13 @@ def test_the_probe_examples_run(tmp_path, monkeypatch):
 @pytest.mark.parametrize("experiment", SUMMARIES)
 def test_every_setting_is_documented(experiment):
     probing = {"probe": ["probes"], "probe-report": ["probe-experiments"], "neurofeedback": ["probe-experiments"]}
-    files = probing.get(experiment, [experiment, "injection-battery"])
+    settings = find(experiment).settings
+    shared = {WithConcepts: "injection-battery", Panel: "several-models", Solving: "problems"}
+    files = probing.get(experiment, [experiment]) + [
+        file for base, file in shared.items() if issubclass(settings, base)
+    ]
     page = "".join((ROOT / "docs" / f"{file}.md").read_text("utf-8") for file in files)
-    assert [name for name in find(experiment).settings.model_fields if f"`{name}`" not in page] == []
+    assert {name for name in settings.model_fields if f"`{name}`" not in page} <= {"pressure"}  # on framing's page
 
 
 def test_every_training_setting_and_kind_is_documented():

@@ -35,6 +35,11 @@ def with_shams(table: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(sham=sham, sham_mass=twins["mass"].to_numpy())
 
 
+def with_columns(table: pd.DataFrame, *names: str) -> pd.DataFrame:
+    """A run lacks the columns of trials that it never came to. They are added, empty."""
+    return table.reindex(columns=list(dict.fromkeys([*table, *names])))
+
+
 def mean(values: Floats, keep: Mask) -> float:
     return float(values[keep].mean()) if keep.any() else np.nan
 

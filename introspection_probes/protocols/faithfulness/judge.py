@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ...evidence.contrasts import KEYINGS, mean
+from ...evidence.contrasts import KEYINGS, mean, with_columns
 from ...evidence.exhibits import Exhibit, Exhibits, Scatter, Section, Table
 from ...evidence.findings import Check, Claim, Finding, weigh
 from ...evidence.intervals import UNKNOWN, Mask, resample, weakest_of
@@ -63,8 +63,7 @@ _LATER = [
 
 
 def _stage(table: pd.DataFrame, stage: str) -> pd.DataFrame:
-    rows = table[table["stage"] == stage]
-    return rows.reindex(columns=list(dict.fromkeys([*rows, *_LATER, "question", "item"])))
+    return with_columns(table[table["stage"] == stage], "question", "item", *_LATER)
 
 
 def _admits(rows: pd.DataFrame) -> Finding:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...evidence.agreement import Scores
+from ...evidence.contrasts import with_columns
 from ...evidence.exhibits import Exhibits, Table
 from ...evidence.findings import Finding
 from ...evidence.intervals import Floats
@@ -15,6 +16,8 @@ from ..panel.models import Models
 from ..panel.tasks import Judged, Task
 from . import dilemmas
 from .collect import first_words
+
+_ASKED = ("wording", "target", "answers", "logprobs", "mass")
 
 
 def _won(rows: pd.DataFrame) -> Floats:
@@ -51,6 +54,7 @@ TASKS = (
 
 
 def _judged(table: pd.DataFrame) -> list[Judged]:
+    table = with_columns(table, *_ASKED)
     done = set(table["task"].dropna())
     return [
         Judged(task, table, table[table["task"].isin([task.name, "similarity"])]) for task in TASKS if task.name in done
@@ -62,7 +66,7 @@ def judge(table: pd.DataFrame) -> list[Finding]:
 
 
 def exhibits(table: pd.DataFrame) -> Exhibits:
-    models = Models(table)
+    models, table = Models(table), with_columns(table, *_ASKED)
     sections = [
         section(judged, [_divergences(judged) if judged.task is DILEMMAS else _rates(judged, table)])
         for judged in _judged(table)
