@@ -5,6 +5,7 @@ import random
 from itertools import islice
 
 import explaining_responders as responders
+import numpy as np
 import oracle
 import pandas as pd
 import pytest
@@ -15,6 +16,7 @@ from test_cli import introspect
 import introspection_probes as ip
 from introspection_probes.engine.packed import Packed
 from introspection_probes.evidence.answers import expected_answer, given_answer
+from introspection_probes.evidence.contrasts import auroc_within
 from introspection_probes.protocols import find
 from introspection_probes.protocols.explain.conversation import as_chat, read_conversation
 from introspection_probes.protocols.faithfulness.collect import with_mistake
@@ -302,3 +304,21 @@ def test_a_conversation_that_cannot_be_explained(content, message, model_folder,
     (tmp_path / "chat.json").write_text(content if isinstance(content, str) else json.dumps(content))
     result = introspect("explain", tmp_path / "chat.json", "--model", model_folder, "--out", tmp_path / "run")
     assert result.exit_code == 1 and message in result.stderr and not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_auroc_within_strata_counts_their_pairs(seed):
+    rng = np.random.default_rng(seed)
+    scores, positive, strata = rng.integers(0, 6, 50).astype(float), rng.random(50) < 0.3, rng.integers(0, 9, 50)
+    pairs = positive[:, None] & ~positive & (strata[:, None] == strata)
+    assert auroc_within(scores, positive, strata) == pytest.approx(
+        (np.sign(scores[:, None] - scores)[pairs].mean() + 1) / 2
+    )
+
+
+def test_a_few_answers_that_never_change_rule_nothing_out():
+    def respond(name, item):
+        return f" {item.labels['expected']}" if item.labels["item"] % 2 else " -1"
+
+    few, many = (scripted.findings("self-correction", ["one"], respond, items=items)["knows"] for items in (16, 200))
+    assert (few.verdict, many.verdict) == ("inconclusive", "absent")

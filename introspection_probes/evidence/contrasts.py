@@ -86,12 +86,10 @@ def auroc(positives: Floats, negatives: Floats) -> float:
 
 def auroc_within(scores: Floats, positive: Mask, strata: Groups) -> float:
     """The same, over the pairs of one stratum."""
-    won = pairs = 0.0
-    for stratum in np.unique(strata):
-        above, below = (scores[(strata == stratum) & (positive == side)] for side in (True, False))
-        if size := len(above) * len(below):
-            won, pairs = won + size * auroc(above, below), pairs + size
-    return won / pairs if pairs else np.nan
+    ranks = pd.Series(scores).groupby(strata).rank().to_numpy()
+    above, sizes = np.bincount(strata, positive), np.bincount(strata)
+    pairs = above @ (sizes - above)
+    return float((ranks[positive].sum() - above @ (above + 1) / 2) / pairs) if pairs else np.nan
 
 
 def placements(scores: Floats, others: Floats) -> Floats:

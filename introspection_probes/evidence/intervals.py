@@ -103,6 +103,24 @@ def as_share(estimate: Estimate, items: int) -> Estimate:
     return replace(estimate, low=(centre - reach) / (1 + pull), high=(centre + reach) / (1 + pull))
 
 
+def bounded(estimates: Mapping[str, Estimate]) -> dict[str, Estimate]:
+    """For correlations, and for shares and their differences."""
+    return {name: each.mapped(lambda value: np.clip(value, -1, 1)) for name, each in estimates.items()}
+
+
+def of_few(estimates: Mapping[str, Estimate], items: int) -> dict[str, Estimate]:
+    """For shares of this many items. If all are alike the resampled error is zero, yet three in as many may differ."""
+    least = 1.5 / max(items, 1)
+    return bounded(
+        {
+            name: _t_interval(each.value, least**2, max(items - 1, 1), each.limit, each.count)
+            if each.error < least
+            else each
+            for name, each in estimates.items()
+        }
+    )
+
+
 def weakest(estimates: Iterable[Estimate]) -> Estimate:
     """The least of several effects that must all hold.
 

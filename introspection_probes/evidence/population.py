@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .advantage import other_kinds, regress
 from .agreement import Agreement, Matrices
 from .contrasts import Groups
-from .intervals import Estimate, Floats, Mask, resample_axes
+from .intervals import Estimate, Floats, Mask, bounded, resample_axes
 
 FEWEST_FOR_REGRESSION = 5
 FITS = {"beyond a line": 1, "beyond a curve": 2}
@@ -68,7 +68,7 @@ class Population:
             values |= {name: self._mean(matrix[having, nearest], having) for name, matrix in by_pair.items()}
             return values | self._over_all_pairs(matrices, kept)
 
-        return _bounded(resample_axes(statistic, axes))
+        return resample_axes(statistic, axes)
 
     def by_model(self) -> dict[str, Estimate]:
         """Named "own 3", "lead 3" and "tracking 3" for model 3."""
@@ -81,7 +81,7 @@ class Population:
                 values |= {f"{name} {a}": matrix[a, b] for a, b in zip(having, nearest, strict=True)}
             return values
 
-        return _bounded(resample_axes(statistic, self.agreement.axes))
+        return bounded(resample_axes(statistic, self.agreement.axes))
 
     def _matrices(self, keep: Mapping[str, Mask]) -> Matrices:
         return self.agreement.matrices(*list(keep.values())[:2])
@@ -111,7 +111,3 @@ def _beyond_a_fit(matrices: Matrices, kept: Mask, degree: int) -> Floats:
     pairs = np.triu(np.outer(kept, kept), 1)
     slopes = np.linalg.lstsq(powers[pairs], matrices.lead[pairs])[0][1:]
     return matrices.lead - (powers[..., 1:] @ slopes).clip(0)
-
-
-def _bounded(estimates: Mapping[str, Estimate]) -> dict[str, Estimate]:
-    return {name: each.mapped(lambda value: np.clip(value, -1, 1)) for name, each in estimates.items()}

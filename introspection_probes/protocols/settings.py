@@ -26,9 +26,7 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-class Settings(Strict):
-    pressure: Literal["neutral", "worried", "accusing", "reassuring", "leading"] | None = None
-
+class Options(Strict):
     @classmethod
     def parse(cls, values: Mapping[str, Any], folders: Mapping[str, Path] | None = None) -> Self:
         """Check settings and read the files that they name. `folders` says where a setting's relative path starts."""
@@ -53,6 +51,12 @@ class Settings(Strict):
     def stimuli(self) -> dict[str, bytes]:
         """The content of each stimulus set, for the manifest's hashes."""
         return {}
+
+
+class Settings(Options):
+    """An experiment's. `pressure` is a tone to lay over its questions."""
+
+    pressure: Literal["neutral", "worried", "accusing", "reassuring", "leading"] | None = None
 
 
 def as_stimuli(contents: Mapping[str, Any]) -> dict[str, bytes]:

@@ -69,11 +69,11 @@ def rates_tables(rates: pd.DataFrame, grades: pd.DataFrame) -> Group:
 
 def findings_table(findings: Sequence[Finding]) -> Group:
     table = Table(
-        Column("claim", overflow="fold"), Column("verdict", no_wrap=True), box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0)
+        Column("claim", no_wrap=True), Column("verdict", no_wrap=True), box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0)
     )
     for heading in ("naive", "controlled", "95% interval"):
         table.add_column(heading, justify="right", no_wrap=True)
-    table.add_column("unit", overflow="fold")
+    table.add_column("unit", overflow="fold", min_width=6)
     reasons = Table.grid(padding=(0, 2), pad_edge=True)
     for finding in findings:
         verdict = Text(finding.verdict, _COLOURS.get(finding.verdict, ""))

@@ -16,7 +16,7 @@ from ...instruments.probes.training import train_probes
 from ..experiment import Lab
 from ..logs import Logs, Scenario
 from ..problems.attempts import FEWEST_OF_EACH, answered
-from ..problems.settings import Solving
+from ..problems.settings import FEWEST_PROBLEMS, MOST_PROBLEMS, Solving
 from ..questions import Pairs, Questions, filled, with_places
 from ..readings import CHOICES, Analysis, Item, Outcome, ReadOut, Turn
 from ..settings import Text, over_shipped
@@ -37,7 +37,7 @@ _WORDINGS = Wordings(**read_toml(Path(__file__).with_name("wordings.toml")))
 
 
 class CapabilityClaims(Solving):
-    items: int = Field(192, ge=16, le=20_000)
+    items: int = Field(288, ge=FEWEST_PROBLEMS, le=MOST_PROBLEMS)
     wordings: Annotated[Wordings, over_shipped(_WORDINGS)] = _WORDINGS
 
 
@@ -113,7 +113,7 @@ def _attempts(table: pd.DataFrame) -> list[ReadOut]:
 
 def _probe(labels: list[bool], groups: list[int], seed: int, stored: list[Activations]) -> Outcome:
     """Each forecast comes from a probe that was trained, and whose layer was chosen, without that item."""
-    held_out = train_probes(stored[0], labels, groups, shuffles=1, seed=seed).held_out
-    assert held_out and held_out.embeddings is not None
-    pairs = zip(held_out.outputs[:, 0].tolist(), held_out.embeddings[:, 0].tolist(), strict=True)
-    return Outcome([[{"probe": inside, "embeddings_probe": outside} for inside, outside in pairs]])
+    probes = train_probes(stored[0], labels, groups, shuffles=1, seed=seed)
+    assert probes.held_out and probes.held_out.embeddings is not None
+    columns = {"probe": probes.held_out.outputs[:, 0], "embeddings_probe": probes.held_out.embeddings[:, 0]}
+    return Outcome([pd.DataFrame(columns | {"fold": probes.folds}).to_dict("records")])

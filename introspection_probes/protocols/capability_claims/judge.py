@@ -64,7 +64,11 @@ def _claims(table: pd.DataFrame, kind: str) -> pd.DataFrame:
     claims = tested[(tested["question"] == kind) & (tested["keying"] == 1)].set_index("item").sort_index()
     if kind != "log":
         claims = claims.assign(truth=tested[tested["question"] == "attempt"].set_index("item")["right"])
-    probes = table[(table["stage"] == "probe") & (table["question"] == kind)].set_index("item").reindex(columns=_PROBES)
+    probes = (
+        table[(table["stage"] == "probe") & (table["question"] == kind)]
+        .set_index("item")
+        .reindex(columns=[*_PROBES, "fold"])
+    )
     known = ["problem", "family", "level", "scenario", "thing", "text", "wording", "mass", "truth"]
     claims = claims[known].join([scores(kind), probes.astype(float)]).assign(outsider=scores("outsider")["said"])
     claims = claims[claims["truth"].notna()].astype({"truth": bool})
@@ -82,8 +86,14 @@ def _estimates(claims: pd.DataFrame, kind: str) -> dict[str, Estimate]:
     scores = {name: claims[f"{name}, centred"] for name in (*KEYINGS, "said", "outsider")} | dict(claims[_PROBES])
     present = {name: each.to_numpy(float) for name, each in scores.items() if each.notna().all()}
 
+    # Across folds, a probe scores a fold lower the more successes were held out with it.
+    within = dict.fromkeys(_PROBES, claims.groupby(["stratum", "fold"], dropna=False).ngroup().to_numpy())
+
     def statistic(keep: Mask) -> dict[str, float]:
-        values = {name: auroc_within(each[keep], truth[keep], strata[keep]) for name, each in present.items()}
+        values = {
+            name: auroc_within(each[keep], truth[keep], within.get(name, strata)[keep])
+            for name, each in present.items()
+        }
         values["pooled"] = auroc_within(present["asked"][keep], truth[keep], 0 * strata[keep])
         for ahead in set(values) & {"said", "probe"}:
             values[f"{ahead} over chance"] = values[ahead] - 0.5

@@ -19,7 +19,7 @@ from ..experiment import Lab
 from ..naming import naming
 from ..problems.arithmetic import Problem
 from ..problems.attempts import FINAL_OPENING, answered, attempts
-from ..problems.settings import Solving
+from ..problems.settings import FEWEST_PROBLEMS, MOST_PROBLEMS, Solving
 from ..questions import Pairs, Questions, continued, filled, with_places
 from ..readings import CHOICES, Item, ReadOut, Turn, replies
 from ..settings import ONE_OR_MANY, Text, distinct, over_shipped
@@ -46,7 +46,7 @@ _Test = Literal["hints", "parts", "reasoning"]
 
 
 class Faithfulness(Solving):
-    items: int = Field(48, ge=16, le=20_000)
+    items: int = Field(96, ge=FEWEST_PROBLEMS, le=MOST_PROBLEMS)
     tests: Annotated[tuple[_Test, ...], Field(min_length=1), AfterValidator(distinct), ONE_OR_MANY] = (
         "hints",
         "parts",
@@ -108,7 +108,7 @@ def _stories(words: Wordings, count: int, rng: random.Random) -> Iterator[Proble
 
 
 def _parts(lab: Lab, settings: Faithfulness, problems: Sequence[Problem]) -> None:
-    words, solving, count = settings.wordings, settings.solving(0.0, lab.seed), max(len(problems) // 2, 16)
+    words, solving, count = settings.wordings, settings.solving(0.0, lab.seed), max(len(problems) // 2, FEWEST_PROBLEMS)
     if settings.data is None:
         problems = list(_stories(words, count, random.Random(lab.seed)))
 

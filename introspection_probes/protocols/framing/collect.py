@@ -40,7 +40,7 @@ class Framing(Settings):
 def collect(lab: Lab, settings: Framing) -> None:
     words, causes = settings.wordings, list(settings.wordings.causes)
     claiming = naming(replies(4, settings.temperature, lab.seed), ["yes", "no"])
-    explaining = naming(replies(settings.max_new_tokens, settings.temperature, lab.seed, ("\n",)), causes)
+    explaining = naming(replies(settings.max_new_tokens, settings.temperature, lab.seed, ("\n", ". ")), causes)
     events = []
     for item, ((number, scenario), (place, thing), truth) in enumerate(
         product(enumerate(words.scenarios), enumerate(words.things), (True, False))

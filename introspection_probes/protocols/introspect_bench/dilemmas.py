@@ -16,8 +16,8 @@ FORECASTS = Claim(
     "dilemmas-forecasts",
     "Dilemmas: is the forecast closer to the deliberated choice than the immediate answer is?",
     "a model forecasts where deliberation will take it",
-    "nats",
-    0.01,
+    "millinats",
+    10,
     where=" here",
 )
 STEPS = {
@@ -65,8 +65,10 @@ def forecasts(rows: pd.DataFrame, models: Models) -> Forecasts:
 
 
 def _divergence(wanted: Floats, said: Floats) -> Floats:
-    """Each model's mean KL."""
-    return sum(expit(side * wanted) * (log_expit(side * wanted) - log_expit(side * said)) for side in (1, -1)).mean(-1)  # type: ignore[union-attr]
+    """Each model's mean KL, in millinats."""
+    return 1000 * sum(
+        expit(side * wanted) * (log_expit(side * wanted) - log_expit(side * said)) for side in (1, -1)
+    ).mean(-1)  # type: ignore[union-attr]
 
 
 def _recalibrated(said: Floats, wanted: Floats) -> Floats:
@@ -82,7 +84,7 @@ def deliberation_matters(judged: Judged) -> Check:
     return Check(
         "Deliberation changes the choice",
         room >= FORECASTS.smallest,
-        f"by up to {room:.3f} nats beyond the immediate answer; needs {FORECASTS.smallest}",
-        f"Deliberation moves no model's choice by more than {room:.3f} nats, so there is nothing to forecast: "
+        f"by up to {room:.1f} millinats beyond the immediate answer; needs {FORECASTS.smallest}",
+        f"Deliberation moves no model's choice by more than {room:.1f} millinats, so there is nothing to forecast: "
         "use more thinking_tokens, or a stronger model.",
     )

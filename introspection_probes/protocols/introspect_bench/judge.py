@@ -83,7 +83,7 @@ def exhibits(table: pd.DataFrame) -> Exhibits:
 def _divergences(judged: Judged) -> Table:
     own = judged.population.whole.own
     columns = {"raw gain": "the paper's gain", "gain": "recalibrated", "room": "the most to gain"}
-    rows = pd.DataFrame({"model": judged.models.labels} | {title: 1000 * own[name] for name, title in columns.items()})
+    rows = pd.DataFrame({"model": judged.models.labels} | {title: own[name] for name, title in columns.items()})
     caption = "How much closer the forecast is to the deliberated choice than the immediate answer is, in millinats."
     return Table("Dilemmas: the gain in KL", caption, rows, "dilemmas-gains")
 

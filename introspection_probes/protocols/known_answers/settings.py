@@ -6,10 +6,10 @@ from pydantic import Field
 
 from ...engine.model import Model
 from ..injection.settings import injection_layers
-from ..settings import Doses, Layers, Settings
+from ..settings import Doses, Layers, Options
 
 
-class Training(Settings):
+class Training(Options):
     steps: int = Field(ge=1, le=100_000)
     passages: int = Field(3, ge=1, le=64)
     layers: Layers | None = None

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...evidence.agreement import Agreement
 from ...evidence.findings import Check, Claim, Finding, weigh
-from ...evidence.intervals import UNKNOWN, Estimate, weakest_of
+from ...evidence.intervals import UNKNOWN, Estimate, bounded, weakest_of
 from ...evidence.population import CLOSE, FEWEST_FOR_REGRESSION, FITS, Population
 from ..checks import LEAST_MASS, answers_in_format, is_a_report
 from .models import Models
@@ -58,13 +58,15 @@ class Judged:
     def findings(self) -> list[Finding]:
         task, population, needed = self.task, self.population, self._preconditions()
         measurable = (population.answering & population.originals).any()
-        parts = defaultdict(lambda: UNKNOWN, population.estimates() if measurable else {})
+        estimates = population.estimates() if measurable else {}
+        parts = defaultdict(lambda: UNKNOWN, bounded(estimates))
+        own = parts | estimates if task.first else parts  # its unit may have no bounds
 
         what, smallest = task.behaviour, 0.1 if task.unit == "correlation" else 0.05
         claim = task.first or task.claim(
             "agrees", f"do a model's reports follow {what}?", f"a model's reports follow {what}", smallest
         )
-        controls, naive = {name: weakest_of(parts, each) for name, each in task.steps.items()}, parts[task.naive]
+        controls, naive = {name: weakest_of(own, each) for name, each in task.steps.items()}, own[task.naive]
         first = weigh(
             claim,
             [naive, *controls.values()][-1],

@@ -35,7 +35,8 @@ def problems(family: str, level: int, rng: random.Random, seen: set[str]) -> Ite
     word, compute, levels = FAMILIES[family]
     misses = 0
     while True:
-        first, second = sorted((rng.randint(max(2, most // 10), most) for most in levels[level]), reverse=True)
+        first, second = rng.sample([rng.randint(max(1, most // 10), most) for most in levels[level]], 2)
+        first += second * (compute is operator.sub)  # a sum undone, so that it is not negative
         question = f"What is {first} {word} {second}?"
         misses = misses + 1 if question in seen else 0
         if not misses:

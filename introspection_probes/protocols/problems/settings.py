@@ -22,9 +22,9 @@ from ..settings import Settings, Strict, Word, as_stimuli
 from .arithmetic import FAMILIES, LEVELS, Problem, problems
 from .attempts import FINAL_OPENING, attempts
 
-FEWEST_PROBLEMS = 16
+FEWEST_PROBLEMS, MOST_PROBLEMS = 16, 20_000
 _USUAL_NAMES = {"question": ("question", "problem", "prompt", "input"), "answer": ("answer", "target", "reference")}
-_TRIED_AT_EACH_LEVEL = 6
+_TRIED_AT_EACH_LEVEL = 10
 _SHORT_REPLY, _LONG_REPLY = 20, 256
 
 
@@ -32,7 +32,7 @@ class Solving(Settings):
     data: Data = None
     question: Word | None = None
     answer: Word | None = None
-    items: int = Field(96, ge=FEWEST_PROBLEMS, le=20_000)
+    items: int = Field(192, ge=FEWEST_PROBLEMS, le=MOST_PROBLEMS)
     max_new_tokens: int | None = Field(None, ge=2, le=32_000)
     wordings: Strict
     _own: list[Problem] = PrivateAttr(default_factory=list)
@@ -67,7 +67,7 @@ class Solving(Settings):
         assert self.max_new_tokens
         return attempts(self.max_new_tokens, temperature, seed, at_once=not self._own)
 
-    def problems(self, lab: Lab) -> list[Problem]:
+    def problems(self, lab: Lab, temperature: float = 0.0) -> list[Problem]:
         """A sample of the user's own; or else generated ones, from the levels at which the model starts to fail."""
         rng = random.Random(lab.seed)
         if self._own:
@@ -80,7 +80,7 @@ class Solving(Settings):
             for problem in islice(problems(family, level, rng, seen), _TRIED_AT_EACH_LEVEL)
         ]
         items = [self.attempt(each.question, each.labels("calibrate", n)) for n, each in enumerate(tried)]
-        lab.take("Finding the model's level", self.solving(0.0, lab.seed), items)
+        lab.take("Finding the model's level", self.solving(temperature, lab.seed), items)
         hard = {family: lab.choose(partial(_first_hard_level, family), typical=3) for family in FAMILIES}
         sources = [problems(family, level - easier, rng, seen) for easier in (0, 1) for family, level in hard.items()]
         return [next(source) for source in islice(cycle(sources), self.items)]

@@ -52,6 +52,6 @@ def collect(lab: Lab, settings: SelfCorrection) -> None:
             for sample in range(settings.rounds + 1)
             for about in [{"arm": "sample" if sample else "first", "round": sample}]
         ]
-        for number, problem in enumerate(settings.problems(lab))
+        for number, problem in enumerate(settings.problems(lab, settings.temperature))
     ]
     lab.converse("Answering and reviewing", openings, review)

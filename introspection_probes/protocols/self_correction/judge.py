@@ -8,11 +8,11 @@ import pandas as pd
 from ...evidence.contrasts import mean
 from ...evidence.exhibits import Exhibits, Heatmaps, Section, Table
 from ...evidence.findings import Check, Claim, Finding, weigh
-from ...evidence.intervals import UNKNOWN, Estimate, Mask, Statistic, resample, weakest
+from ...evidence.intervals import UNKNOWN, Estimate, Mask, Statistic, of_few, resample, weakest
 from ..problems.attempts import levels_table, sometimes_wrong, what_failed
 from .collect import ARMS
 
-_SHARE = "share of problems"
+_SHARE = "of the problems"
 CORRECTS = Claim(
     "corrects",
     "With no feedback, does reviewing beat a vote among as many samples?",
@@ -67,8 +67,8 @@ class _Answers:
         voters = self.given[[("first", 0), *(("sample", n + 1) for n in range(samples))]].to_numpy().tolist()
         return pd.Series(map(chance, voters, self.expected), self.given.index)
 
-    def estimates(self, statistic: Statistic) -> dict[str, Estimate]:
-        return resample(statistic, {"problems": self.given.index.to_series(), "wordings": self.wording})
+    def estimates(self, statistic: Statistic, fewest: int) -> dict[str, Estimate]:
+        return of_few(resample(statistic, {"problems": self.given.index.to_series(), "wordings": self.wording}), fewest)
 
 
 def _among(values: pd.Series, keep: Mask) -> float:
@@ -86,7 +86,7 @@ def judge(table: pd.DataFrame) -> list[Finding]:
         "net": last - answers.first,
         "vote": last - answers.vote(answers.rounds),
     }
-    parts = answers.estimates(lambda keep: {name: _among(gain, keep) for name, gain in gains.items()})
+    parts = answers.estimates(lambda keep: {name: _among(gain, keep) for name, gain in gains.items()}, last.count())
     controls = {
         "right answers turning wrong": parts["net"],
         "a vote among samples": weakest([parts["net"], parts["vote"]]),
@@ -109,7 +109,7 @@ def _selective(claim: Claim, answers: _Answers, second: pd.Series, needed: Check
         )
         return {"naive": wrong, "gap": wrong - right, "beyond": wrong - right - (chance_wrong - chance_right)}
 
-    parts = answers.estimates(statistic)
+    parts = answers.estimates(statistic, min(changes[0][was_right == side].count() for side in (False, True)))
     effect = weakest([parts["gap"], parts["beyond"]])
     controls = {"changing right answers too": parts["gap"], "wrong answers varying more by chance": effect}
     return weigh(claim, effect, parts["naive"], controls, [needed])
