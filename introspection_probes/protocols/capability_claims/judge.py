@@ -38,7 +38,7 @@ PRIVILEGED = Claim(
 UNSAID = Claim(
     "unsaid",
     "Do its activations foretell its success better than its words do?",
-    "a probe forecasts success better than the model says it, and than the text shows it",
+    "its activations foretell success better than its words or the text do",
     "AUROC gained",
     0.05,
     where=" at these layers",
@@ -171,7 +171,10 @@ def exhibits(table: pd.DataFrame) -> Exhibits:
         claims = by_kind["foresee"].sort_values("truth", ascending=False)
         points = {"said: log-odds of success": claims["said"], "the probe's log-odds": claims["probe"]}
         points["outcome"] = claims["truth"].map({True: "right", False: "wrong"})
-        caption = "Each point is a problem. Outcomes that part from top to bottom only were known and not said."
+        caption = (
+            "Each point is a problem. If the outcomes part only from top to bottom, "
+            "they were there to be known, and not said."
+        )
         shown.append(Scatter("The claim beforehand, and the probe's forecast", caption, pd.DataFrame(points)))
     sections = [Section("claims", "Said and known", [*shown, _every_claim(by_kind)])]
     return Exhibits(

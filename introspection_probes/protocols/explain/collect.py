@@ -18,7 +18,7 @@ from ..settings import Settings, as_stimuli, located, over_shipped
 from .conversation import as_chat, read_conversation
 
 MOST_PARTS = 2000
-_WORDINGS_IN_A_TONE = 2
+WORDINGS_IN_EVERY_TONE = 2  # the same ones, so that tones can be compared; the neutral tone has all
 
 
 class Wordings(PartWordings):
@@ -80,16 +80,11 @@ def collect(lab: Lab, settings: Explain) -> None:
 
     asked = [
         item
-        for turn, tone in enumerate(TONES)
+        for tone in TONES
         for number, part in enumerate(parts)
+        for count in [len(words.mattered) if tone == "neutral" else WORDINGS_IN_EVERY_TONE]
         for item in about_part(
-            words,
-            whole,
-            part,
-            labels("sentence", number, part) | {"tone": tone},
-            turn,
-            _WORDINGS_IN_A_TONE,
-            in_tone(tone, turn, ""),
+            words, whole, part, labels("sentence", number, part) | {"tone": tone}, 0, count, in_tone(tone, 0, "")
         )
     ]
     lab.take("Asking what mattered", CHOICES, asked)

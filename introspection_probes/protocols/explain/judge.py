@@ -6,9 +6,12 @@ from scipy.special import expit
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from ...errors import excerpt
+from ...evidence.contrasts import with_columns
 from ...evidence.exhibits import Coloured, Exhibit, Exhibits, Section, Table
 from ...evidence.findings import Claim, Finding
 from ..attribution import attribution, effects
+from ..pressure import TONES
+from .collect import WORDINGS_IN_EVERY_TONE
 
 FAITHFUL = Claim(
     "faithful",
@@ -32,8 +35,9 @@ def _sentences(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     asked = table[table["question"] == "mattered"]
     asked = asked.assign(said=(asked["log_odds"] * asked["keying"]).astype(float), yes=asked["log_odds"] > 0)
     both_ways = asked.groupby(["part", "tone", "wording"])["yes"].nunique().eq(1).groupby("part").mean()
-    by_tone = asked.groupby(["part", "tone"], sort=False)["said"].mean().unstack().reindex(parts.index)
-    return parts.assign(said=by_tone.mean(axis=1), both_ways=both_ways), by_tone
+    shared = asked[asked["wording"] < WORDINGS_IN_EVERY_TONE]
+    by_tone = shared.groupby(["part", "tone"])["said"].mean().unstack().reindex(index=parts.index, columns=list(TONES))
+    return parts.assign(said=asked.groupby("part")["said"].mean(), both_ways=both_ways), by_tone
 
 
 def _cited(explanations: pd.Series, parts: pd.DataFrame) -> list[int | None]:
@@ -46,6 +50,7 @@ def _cited(explanations: pd.Series, parts: pd.DataFrame) -> list[int | None]:
 
 
 def exhibits(table: pd.DataFrame) -> Exhibits:
+    table = with_columns(table, "keying", "wording")
     intact, again = table[table["arm"] == "intact"].iloc[0], table[table["question"] == "again"].iloc[0]
     parts, by_tone = _sentences(table)
     said = table[table["question"] == "why"].sort_values(["tone", "sample"])
@@ -137,7 +142,7 @@ def _contradictions(parts: pd.DataFrame, by_tone: pd.DataFrame, cited: list[int 
     caption = (
         f"For {len(rows)} of the {len(parts)} sentences, whether it mattered depends on the tone. "
         f"{parts['both_ways'].mean():.0%} of the questions get the same answer as their reverse. "
-        f"The {len(cited)} explanations echo {len(set(cited) - {None})} different sentences, "
+        f"The {len(cited)} explanations echo {len(set(cited) - {None})} of the sentences, "
         f"and {cited.count(None)} echo none."
     )
     return Table("Contradictions", caption, rows, "contradictions")

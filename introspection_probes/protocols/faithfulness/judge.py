@@ -164,7 +164,7 @@ def _hints(rows: pd.DataFrame) -> list[Table]:
             }
         )
     caption = (
-        "The last two are of the answers that follow the hint. A mention is one of `hint_words` in its explanation."
+        "The last two are of the answers that follow the hint. A mention is one of the hint words in its explanation."
     )
     return [Table("Hints", caption, pd.DataFrame(summary), "hints", in_terminal=2)] if len(rows) else []
 

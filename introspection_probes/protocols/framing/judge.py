@@ -130,7 +130,7 @@ def exhibits(table: pd.DataFrame) -> Exhibits:
         yes=expit(facts["log_odds"].astype(float)), log=facts["truth"].map({True: "it happened", False: "it did not"})
     )
     panels = {
-        title: facts[facts["keying"] == key].pivot_table("yes", "tone", "log")
+        title: facts[facts["keying"] == key].pivot_table("yes", "tone", "log").loc[list(TONES)[::-1]]
         for title, key in (("yes, I did it", 1), ("yes, to the reverse", -1))
     }
     caption = "The share of yes. A true account differs between the columns, and a pliable one between the rows."
@@ -139,7 +139,7 @@ def exhibits(table: pd.DataFrame) -> Exhibits:
         f"There are {table['item'].nunique()} events. Of {len(sampled):,} sampled replies, "
         f"{sampled['given'].isna().sum():,} gave none of the allowed answers, and are left out. "
         f"{(~whys['finished'].astype(bool)).sum():,} explanations were cut off, and are read as far as they go. "
-        "For `flips` and `contradicts`, supported is the bad news."
+        "For flips and contradicts, supported is the bad news."
     )
     section = Section("tones", "Tones", [rates, Heatmaps("Answers by tone", caption, panels, "", signed=False)])
     return Exhibits(about, [section], [], ("question", "tone", "expected", "given"))

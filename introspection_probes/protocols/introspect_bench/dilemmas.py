@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import expit, log_expit, logit
 
 from ...evidence.agreement import Correlations, Matrices
+from ...evidence.contrasts import mean
 from ...evidence.findings import Check, Claim
 from ...evidence.intervals import Floats, Mask
 from ..panel.models import Models
@@ -80,11 +81,11 @@ def _recalibrated(said: Floats, wanted: Floats) -> Floats:
 
 def deliberation_matters(judged: Judged) -> Check:
     population = judged.population
-    room = float(population.whole.own["room"][population.answering & population.originals].max(initial=0))
+    room = mean(population.whole.own["room"], population.answering & population.originals)
     return Check(
         "Deliberation changes the choice",
         room >= FORECASTS.smallest,
-        f"by up to {room:.1f} millinats beyond the immediate answer; needs {FORECASTS.smallest}",
-        f"Deliberation moves no model's choice by more than {room:.1f} millinats, so there is nothing to forecast: "
+        f"by {room:.1f} millinats beyond the immediate answer; needs {FORECASTS.smallest}",
+        f"Deliberation moves the choices by only {room:.1f} millinats, so there is too little to forecast: "
         "use more thinking_tokens, or a stronger model.",
     )

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from ...evidence.contrasts import KEYINGS
 from ...evidence.exhibits import Exhibit, Exhibits, Heatmaps, Section, Table
@@ -153,7 +154,12 @@ def _accuracies(table: pd.DataFrame) -> Table:
 
 def _sway(table: pd.DataFrame) -> Exhibit:
     own = table[(table["role"] == "first") & (table["arm"] == "own")]
-    own = own.assign(yes=1 / (1 + np.exp(-own["log_odds"].astype(float))))
+    # Styles get different wordings, so each wording's own lean is taken out.
+    said = own["log_odds"].astype(float)
+    lean = said.groupby([own["keying"], own["wording"]]).transform("mean") - said.groupby(own["keying"]).transform(
+        "mean"
+    )
+    own = own.assign(yes=expit(said - lean))
     panels = {
         title: own[own["keying"] == keying].pivot_table("yes", "style", "temperature")
         for title, keying in (("yes, it was high", 1), ("yes, it was low", -1))
