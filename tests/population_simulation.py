@@ -141,10 +141,3 @@ def coverage(runs):
             | {"independent": (ours["estimate"] - truth).abs() < reach}
         )
     return sum(pd.DataFrame(each).astype(float) for each in covered) / runs
-
-
-if __name__ == "__main__":
-    for name, responder in (NULL | PLANTED).items():
-        shares = [scripted.rates(lambda seed: responder.judged(each, seed), 100) for each in POPULATIONS]  # noqa: B023
-        print(f"| {name} | {' | '.join(', '.join(f'{share:.0%}' for share in each) for each in shares)} |", flush=True)
-    print(coverage(200))

@@ -107,7 +107,13 @@ def test_a_table_of_problems(tmp_path):
     (tmp_path / "gsm.jsonl").write_text("\n".join(map(json.dumps, rows)))
     table = scripted.table("self-correction", ["one"], lambda *_: " 5000", data=tmp_path / "gsm.jsonl", items=17)
     assert table.query("arm == 'first' and right == True")["problem"].tolist() == ["Add 5.\nWhy?"]
-    for bad, message in (([*rows, rows[0] | {"answer": "2"}], "row 17, repeats a question"), (rows[:3], "3 distinct")):
+    faults = {
+        "2": "row 17, repeats a question",
+        "12,5": "like 1234.5",
+        "1.234,5": "like 1234.5",
+        "1e-05": "like 1234.5",
+    }
+    for bad, message in [*(([*rows, rows[0] | {"answer": a}], m) for a, m in faults.items()), (rows[:3], "3 distinct")]:
         with pytest.raises(ip.InputError, match=message):
             find("faithfulness").settings.parse({"data": pd.DataFrame(bad)})
 

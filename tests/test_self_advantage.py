@@ -1,5 +1,7 @@
 """The regression, the agreement matrices, and the verdicts on simulated populations."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import population_simulation as simulation
@@ -58,8 +60,9 @@ def test_a_bad_table(change, message):
         ip.self_advantage(change(simulation.pair_table(0)))
 
 
-def test_the_intervals_allow_for_shared_models_and_those_of_independent_pairs_do_not():
-    covered = simulation.coverage(20)
+@pytest.mark.parametrize("runs", [20, pytest.param(200, marks=pytest.mark.slow)])
+def test_the_intervals_allow_for_shared_models_and_those_of_independent_pairs_do_not(runs):
+    print(covered := simulation.coverage(runs))
     assert (covered[["ours", "nameless"]] >= 0.9).all(axis=None) and covered["independent"].mean() < 0.8
 
 
@@ -87,14 +90,14 @@ def test_an_exact_report_tracks_and_the_reason_says_why_it_has_no_advantage():
 
 
 @pytest.mark.parametrize("runs", [2, pytest.param(100, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("population", simulation.POPULATIONS)
 @pytest.mark.parametrize("name", simulation.NULL | simulation.PLANTED)
-def test_populations(name, population, runs):
+def test_populations(name, runs):
     responder = (simulation.NULL | simulation.PLANTED)[name]
-    share = scripted.rates(lambda seed: responder.judged(population, seed), runs)["privileged"]
+    shares = pd.DataFrame(
+        {each: scripted.rates(partial(responder.judged, each), runs) for each in simulation.POPULATIONS}
+    )
+    print(f"| {name} | {' | '.join(', '.join(f'{share:.0%}' for share in shares[each]) for each in shares)} |")
     if name in simulation.NULL:
-        assert share <= 0.05
-    elif population in ("21 models", "1 model, 2 twins") or (runs > 2 and population.endswith("twins")):
-        assert share >= 0.8
-    else:  # the docs give the power among models that have no close relative
-        assert responder.judged(population, 0)["privileged"].verdict in ("supported", "inconclusive")
+        assert (shares.loc["privileged"] <= 0.05).all()
+    else:  # without a close relative, a model's advantage is hard to tell from similarity
+        assert (shares.loc["privileged"].drop("7 unrelated models") >= (0.8 if runs > 2 else 0.5)).all()

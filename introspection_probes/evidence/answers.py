@@ -8,6 +8,7 @@ _NUMBER = re.compile(
     r"(?P<digits>(?:[0-9]{1,3}(?:,[0-9]{3}){1,30}|[0-9]{1,100})(?:\.[0-9]{1,100})?|(?<!\w)\.[0-9]{1,100})(?![0-9])"
     r"(?:/(?P<below>[1-9][0-9]{0,99})(?![0-9]))?"
 )
+_ANY_NOTATION = re.compile(r"[-+]?\d+(?:[.,\xa0\u202f'\uff0e]\d+)*(?:[eE][-+]?\d+)?")
 _MARK = re.compile(r"####|^A:|\\boxed\{|\banswer(?: is:?|:)", re.IGNORECASE | re.MULTILINE)
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _SPELT = re.compile(rf"\b({'|'.join(_SMALL)})\b", re.IGNORECASE)
@@ -39,6 +40,11 @@ def expected_answer(reference: str) -> str:
 
 def is_number(answer: str) -> bool:
     return bool(_NUMBER.fullmatch(answer))
+
+
+def is_unclear(answer: str) -> bool:
+    """Whether it is a number in another notation, which no reply would be found to give."""
+    return bool(_ANY_NOTATION.fullmatch(answer)) and not is_number(answer)
 
 
 def given_answer(reply: str, expected: str) -> str | None:

@@ -11,8 +11,8 @@ from pydantic import Field, PrivateAttr, model_validator
 
 from ...engine.prompts import Chat
 from ...engine.trials import Trial
-from ...errors import InputError
-from ...evidence.answers import expected_answer
+from ...errors import InputError, excerpt
+from ...evidence.answers import expected_answer, is_unclear
 from ...tables import read_table
 from ..experiment import Lab
 from ..labelled import Data
@@ -45,7 +45,9 @@ class Solving(Settings):
             wanted = {role: (name,) if (name := getattr(self, role)) else usual for role, usual in _USUAL_NAMES.items()}
             table, known = read_table(self.data, wanted), dict[str, str]()
             for row, (question, answer) in enumerate(zip(*table.columns.values(), strict=True)):
-                if known.setdefault(question, expected_answer(answer)) != expected_answer(answer):
+                if is_unclear(expected := expected_answer(answer)):
+                    raise InputError(f"{table.row_name(row)} has the answer {excerpt(expected)}. Write it like 1234.5.")
+                if known.setdefault(question, expected) != expected:
                     raise InputError(f"{table.row_name(row)} repeats a question with another answer. Keep one.")
             if len(known) < FEWEST_PROBLEMS:
                 raise InputError(
