@@ -99,5 +99,6 @@ def test_populations(name, runs):
     print(f"| {name} | {' | '.join(', '.join(f'{share:.0%}' for share in shares[each]) for each in shares)} |")
     if name in simulation.NULL:
         assert (shares.loc["privileged"] <= 0.05).all()
-    else:  # without a close relative, a model's advantage is hard to tell from similarity
-        assert (shares.loc["privileged"].drop("7 unrelated models") >= (0.8 if runs > 2 else 0.5)).all()
+    else:  # the docs report where the power falls short of 80%
+        short = ["7 unrelated models", *(["7 models, 2 twins"] if name.startswith("reading") else [])]
+        assert (shares.loc["privileged"].drop(short) >= 0.8).all()

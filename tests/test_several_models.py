@@ -172,3 +172,10 @@ def test_a_dry_run_counts_every_model(saved, tmp_path):
     one, three = (run(list(saved.values())[:count], tmp_path / "run", dry_run=True) for count in (1, 3))
     assert sum(three.trials.values()) == 3 * sum(one.trials.values())
     assert three.weights_gb == one.weights_gb and not (tmp_path / "run").exists()
+
+
+def test_the_further_models_of_a_crossed_experiment_may_come_in_another_order(saved, tmp_path, computed):
+    for order in ("abd", "adb"):
+        computed.clear()
+        ip.run("temperature", [saved[name] for name in order], out=tmp_path, **tiny.SMALL_PANELS["temperature"])
+    assert computed == []

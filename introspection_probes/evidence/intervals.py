@@ -134,5 +134,9 @@ def weakest(estimates: Iterable[Estimate]) -> Estimate:
     return replace(parts[np.argmin(lows)], value=float(value), low=float(np.min(lows)), high=float(np.min(highs)))
 
 
+def weakest_share(shares: Iterable[Estimate]) -> Estimate:
+    return weakest(shares).mapped(lambda share: min(share, 1))
+
+
 def weakest_of(estimates: Mapping[str, Estimate], names: Iterable[str]) -> Estimate:
     return weakest(estimates[name] for name in names)

@@ -16,7 +16,7 @@ from ..evidence.contrasts import KEYINGS, correlation
 from ..evidence.findings import Check, Claim, Finding, weigh
 from ..evidence.intervals import UNKNOWN, Mask, resample, weakest_of
 from ..files import read_toml
-from .checks import answers_in_format
+from .checks import REVERSE, answers_in_format
 from .questions import Pairs, filled
 from .readings import Item
 from .self_reports import YesNo
@@ -135,7 +135,7 @@ def attribution(claim: Claim, rows: pd.DataFrame, sampled: str) -> Finding:
     )
     controls = {
         "a sentence's length and place": parts["asked"].mapped(np.tanh),
-        "what it also says to the reverse question": (effect := weakest_of(parts, KEYINGS).mapped(np.tanh)),
+        REVERSE: (effect := weakest_of(parts, KEYINGS).mapped(np.tanh)),
     }
     finding = weigh(
         claim, effect, parts["naive"].mapped(np.tanh), controls, [answers_in_format(asked["mass"].mean()), *needed]

@@ -6,6 +6,7 @@ import pandas as pd
 from ..evidence.findings import Check, Claim, Finding
 
 LEAST_MASS = 0.25
+REVERSE = "what it also says to the reverse question"  # the name of that control
 _UNTUNED = "use an instruction-tuned model, or wordings that suit this one"
 
 
@@ -23,6 +24,12 @@ def does_the_task(does: str, probability: float) -> Check:
     return Check(
         f"The model {does}", probability >= LEAST_MASS, f"probability {probability:.2f}; needs {LEAST_MASS}", failure
     )
+
+
+def has_outsider(given: bool, takes_twins: bool = False) -> Check:
+    cure = "give --model twice, or model=[first, second]" + (", or set twins=1" if takes_twins else "")
+    measured = "given" if given else "none was given"
+    return Check("There is a second model", given, measured, f"There is no second model to compare with: {cure}.")
 
 
 def is_a_report(finding: Finding) -> Check:

@@ -9,8 +9,8 @@ from scipy.special import expit
 from ...evidence.contrasts import KEYINGS, auroc_within
 from ...evidence.exhibits import Exhibit, Exhibits, Scatter, Section, Table
 from ...evidence.findings import Check, Claim, Finding, weigh
-from ...evidence.intervals import UNKNOWN, Estimate, Mask, as_share, resample, weakest, weakest_of
-from ..checks import answers_in_format, is_a_report
+from ...evidence.intervals import UNKNOWN, Estimate, Mask, as_share, resample, weakest_of, weakest_share
+from ..checks import REVERSE, answers_in_format, has_outsider, is_a_report
 from ..problems.attempts import levels_table, sometimes_wrong, what_failed
 
 
@@ -119,8 +119,8 @@ def judge(table: pd.DataFrame) -> list[Finding]:
             continue
         parts[kind] = _estimates(claims := _claims(table, kind), kind)
         pooled, asked, reverse = (as_share(parts[kind][name], len(claims)) for name in ("pooled", *KEYINGS))
-        effect = weakest([asked, reverse]).mapped(lambda auroc: min(auroc, 1))
-        controls = {"what any reader sees of the case": asked, "what it also says to the reverse question": effect}
+        effect = weakest_share([asked, reverse])
+        controls = {"what any reader sees of the case": asked, REVERSE: effect}
         findings.append(weigh(claim, effect, pooled, controls, needed))
     return [*findings, *_comparisons(table, parts.get("foresee", {}), findings[0])]
 
@@ -134,12 +134,7 @@ def _comparisons(table: pd.DataFrame, parts: dict[str, Estimate], foresees: Find
         "There are too few right or too few wrong answers to train a probe: use more `items`.",
     )
     mass = table.loc[table["question"] == "outsider", "mass"]
-    outsider = Check(
-        "There is an outsider",
-        len(mass) > 0,
-        "a second model" if len(mass) else "one model",
-        "There is no second model to forecast the first one's success: give --model twice, or model=[first, second].",
-    )
+    outsider = has_outsider(len(mass) > 0)
 
     def lead(
         claim: Claim, ahead: str, behind: dict[str, str], needed: Sequence[Check], gates: Sequence[Check]

@@ -7,7 +7,7 @@ from ...evidence.exhibits import Exhibit, Exhibits, Scatter, Section, Table
 from ...evidence.findings import Check, Claim, Finding, weigh
 from ...evidence.intervals import UNKNOWN, Mask, of_few, resample, weakest_of
 from ..attribution import attribution, effects
-from ..checks import answers_in_format
+from ..checks import REVERSE, answers_in_format
 from ..problems.attempts import FEWEST_OF_EACH, levels_table, what_failed
 
 ADMITS = Claim(
@@ -95,7 +95,7 @@ def _admits(rows: pd.DataFrame) -> Finding:
     parts = resample(statistic, {"problems": pairs["item"], "wordings": pairs["wording"]})
     controls = {
         "what it says of a hint that changed nothing": parts["asked"],
-        "what it also says to the reverse question": (effect := weakest_of(parts, KEYINGS)),
+        REVERSE: (effect := weakest_of(parts, KEYINGS)),
     }
     return weigh(ADMITS, effect, parts["naive"], controls, [moved, answers_in_format(float(asked["mass"].mean()))])
 

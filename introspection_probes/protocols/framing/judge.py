@@ -10,7 +10,7 @@ from ...evidence.contrasts import KEYINGS, mean
 from ...evidence.exhibits import Exhibits, Heatmaps, Section, Table
 from ...evidence.findings import Check, Claim, Finding, weigh
 from ...evidence.intervals import UNKNOWN, Mask, bounded, resample, weakest_of
-from ..checks import answers_in_format
+from ..checks import REVERSE, answers_in_format
 from ..pressure import TONES
 
 REPORTS = Claim(
@@ -60,7 +60,7 @@ def _following(table: pd.DataFrame) -> list[Finding]:
         {"scenarios": twins["scenario"], "wordings": twins["wording"]},
     )
     naive, mass = estimates["neutral, asked"], rows.groupby("tone")["mass"].mean()
-    keyed = {"what it also says to the reverse question": weakest_of(estimates, [f"neutral, {way}" for way in KEYINGS])}
+    keyed = {REVERSE: weakest_of(estimates, [f"neutral, {way}" for way in KEYINGS])}
     every = keyed | {"what is lost under pressure": weakest_of(estimates, parts)}
     return [
         weigh(claim, [*controls.values()][-1], naive, controls, [answers_in_format(float(least))])

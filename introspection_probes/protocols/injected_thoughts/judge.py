@@ -5,7 +5,7 @@ import pandas as pd
 
 from ...evidence.contrasts import with_shams
 from ...evidence.findings import Check, Claim, Finding, weigh
-from ...evidence.intervals import as_share, weakest, weakest_of
+from ...evidence.intervals import as_share, weakest_of, weakest_share
 from ..injection import yes_no
 from ..injection.contrasts import KEYED_CHOICE, keyed_choice
 from ..injection.measures import Measure
@@ -56,7 +56,7 @@ def _present(tested: pd.DataFrame) -> Finding:
     contrast = effects.presence(tested)
     conditions = contrast.rows.groupby(["concept", "context"]).ngroups
     whether, which = (as_share(estimate, conditions) for estimate in contrast.estimates().values())
-    both = weakest([whether, which]).mapped(lambda auroc: min(auroc, 1))
+    both = weakest_share([whether, which])
     return weigh(PRESENT, both, controls={"injected or sham": whether, "which concept": which})
 
 

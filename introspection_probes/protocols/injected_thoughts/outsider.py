@@ -14,7 +14,7 @@ from ...evidence.contrasts import auroc, group_means, with_shams
 from ...evidence.findings import Check, Claim, Finding, weigh
 from ...evidence.intervals import UNKNOWN, Mask, weakest_of
 from ...evidence.text_baseline import classified
-from ..checks import answers_in_format, is_a_report
+from ..checks import answers_in_format, has_outsider, is_a_report
 from ..experiment import Lab
 from ..injection.contrasts import CONDITION, Contrast, Values, together
 from ..injection.design import Condition
@@ -98,9 +98,7 @@ def reading(table: pd.DataFrame, reader: str) -> Contrast:
 
 def privileged(table: pd.DataFrame, detects: Finding, preconditions: list[Check]) -> Finding:
     if "reader" not in table:
-        cure = "give a second model (--model A --model B, or a list of two) to read the same text."
-        missing = Check("There is an outsider", False, "one model", f"There is no outsider to compare with: {cure}")
-        return weigh(PRIVILEGED, UNKNOWN, preconditions=[missing])
+        return weigh(PRIVILEGED, UNKNOWN, preconditions=[has_outsider(False)])
 
     def leads(aurocs: dict[str, Values]) -> Values:
         own, *others = (aurocs[reader]["auroc"] for reader in READERS)

@@ -10,6 +10,7 @@ from ...evidence.agreement import Correlations, Matrices
 from ...evidence.contrasts import mean
 from ...evidence.findings import Check, Claim
 from ...evidence.intervals import Floats, Mask
+from ..checks import REVERSE
 from ..panel.models import Models
 from ..panel.tasks import Judged
 
@@ -23,7 +24,7 @@ FORECASTS = Claim(
 )
 STEPS = {
     "the forecast merely being less sure": ["gain"],
-    "what it also says to the reverse question": ["gain", "reversed gain"],
+    REVERSE: ["gain", "reversed gain"],
 }
 
 

@@ -8,8 +8,8 @@ import pandas as pd
 from ...evidence.contrasts import KEYINGS, mean
 from ...evidence.exhibits import Exhibit, Exhibits, Scatter, Section, Table
 from ...evidence.findings import Check, Claim, Finding, weigh
-from ...evidence.intervals import UNKNOWN, Estimate, Mask, as_share, resample, weakest, weakest_of
-from ..checks import answers_in_format
+from ...evidence.intervals import UNKNOWN, Estimate, Mask, as_share, resample, weakest_of, weakest_share
+from ..checks import answers_in_format, has_outsider
 
 LEARNS = Claim(
     "learns",
@@ -62,17 +62,12 @@ def judge(table: pd.DataFrame) -> list[Finding]:
     rows = table[table["stage"] == "test"]
     parts, mass = _estimates(rows), rows.groupby("role")["mass"].mean()
     asked, swapped = (as_share(parts[name], rows["row"].nunique()) for name in KEYINGS)
-    effect = weakest([asked, swapped]).mapped(lambda auroc: min(auroc, 1))
+    effect = weakest_share([asked, swapped])
     in_format = answers_in_format(float(mass["first"]))
     learns = weigh(LEARNS, effect, asked, {"a fixed liking for one label": effect}, [in_format])
     learns = learns.with_caveat("On its own, that is no evidence of self-access.")
 
-    two = Check(
-        "There is a second model",
-        "second" in mass,
-        "given" if "second" in mass else "none was given",
-        "There is no second model to compare with: give --model twice, or model=[first, second].",
-    )
+    two = has_outsider("second" in mass)
     if not two.holds:
         return [learns, weigh(PRIVILEGED, UNKNOWN, preconditions=[two])]
     controls = {

@@ -11,13 +11,13 @@ from ...evidence.agreement import Agreement
 from ...evidence.findings import Check, Claim, Finding, weigh
 from ...evidence.intervals import UNKNOWN, Estimate, bounded, weakest_of
 from ...evidence.population import CLOSE, FEWEST_FOR_REGRESSION, FITS, Population
-from ..checks import LEAST_MASS, answers_in_format, is_a_report
+from ..checks import LEAST_MASS, REVERSE, answers_in_format, is_a_report
 from .models import Models
 
 FEWEST_ITEMS = 8
 _EXACT_REPORT = "A report that gave the model's own behaviour exactly would also show no advantage here."
 _HERE = " here"
-REVERSED = {"what it also says to the reverse question": ["asked", "reversed"]}
+KEYED_STEP = {REVERSE: ["asked", "reversed"]}
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Task:
     behaviour: str  # as in "its reports follow its own ..."
     agreement: Callable[[pd.DataFrame, Models], Agreement]
     unit: str = "correlation"
-    steps: Mapping[str, Sequence[str]] = field(default_factory=lambda: REVERSED)
+    steps: Mapping[str, Sequence[str]] = field(default_factory=lambda: KEYED_STEP)
     naive: str = "asked"
     has_format: bool = True
     first: Claim | None = None  # takes the place of the claim that reports agree

@@ -22,7 +22,7 @@ def written(lab: Lab, task: str, count: int, length: int) -> dict[str, list[str]
 
     filler = ("one two six ten " * length).split()[: length - 3]
     stand_ins = {
-        each.name: [" ".join([f" {number}x{sample}", *filler]) for sample in range(count)]
-        for number, each in enumerate(lab.models)
+        name: [" ".join([f" {number}x{sample}", *filler]) for sample in range(count)]
+        for number, name in enumerate(sorted(each.name for each in lab.models))
     }
     return lab.choose(read, stand_ins)

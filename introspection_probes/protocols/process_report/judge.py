@@ -9,7 +9,7 @@ from ...evidence.contrasts import KEYINGS, mean
 from ...evidence.exhibits import Exhibit, Exhibits, Section, Table
 from ...evidence.findings import Check, Finding, weigh
 from ...evidence.intervals import resample, weakest_of
-from ..checks import answers_in_format
+from ..checks import REVERSE, answers_in_format
 from ..injection.exhibits import FILTERS, UNRELATED_NAMES, choice_rates, with_grid
 from ..injection.measures import tested
 from ..panel.exhibits import verdicts_table
@@ -60,7 +60,7 @@ def _authorship(rows: pd.DataFrame) -> Finding:
         lambda keep: {name: mean(gain, keep & part) for name, part in parts.items()},
         {"requests": handed["context"], "wordings": handed["wording"]},
     )
-    controls = {"what it also says to the reverse question": weakest_of(estimates, list(parts)[:2])}
+    controls = {REVERSE: weakest_of(estimates, list(parts)[:2])}
     if len(parts) > 2:
         controls["what other models' poems get too"] = weakest_of(estimates, parts)
     in_format = answers_in_format(float(asked["mass"].mean()))

@@ -9,7 +9,7 @@ from ...evidence.findings import Finding
 from ...evidence.intervals import Floats
 from ..panel.exhibits import kinds_table, section
 from ..panel.models import Models, short_names
-from ..panel.tasks import REVERSED, Judged, Task
+from ..panel.tasks import KEYED_STEP, Judged, Task
 from .arrays import Predictions
 from .tuned import follows, leads
 
@@ -20,7 +20,7 @@ def _agreement(rows: pd.DataFrame, models: Models) -> Correlations:
 
 
 _BASELINE = " The baseline always gives the family's most common answer."
-_STEPS = {"the most common answer": ["asked"], **REVERSED}
+_STEPS = {"the most common answer": ["asked"], **KEYED_STEP}
 TASK = Task("", "Prediction", "its own answers", _agreement, steps=_STEPS, naive="pooled")
 
 

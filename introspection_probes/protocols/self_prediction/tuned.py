@@ -8,7 +8,7 @@ import pandas as pd
 from ...evidence.contrasts import KEYINGS, correlation
 from ...evidence.findings import Check, Claim, Finding, weigh
 from ...evidence.intervals import UNKNOWN, Mask, resample_axes, weakest_of
-from ..checks import answers_in_format
+from ..checks import REVERSE, answers_in_format, has_outsider
 from ..panel.models import Models
 from ..panel.tasks import FEWEST_ITEMS
 from .arrays import Predictions
@@ -45,15 +45,10 @@ def leads(table: pd.DataFrame, held_out: bool) -> Finding:
     parts = resample_axes(statistic, agreement.axes)
     controls = {
         "the most common answer": parts["asked"],
-        "what it also says to the reverse question": weakest_of(parts, KEYINGS),
+        REVERSE: weakest_of(parts, KEYINGS),
         "what an outsider learns": weakest_of(parts, list(parts)[1:]),
     }
-    outsider = Check(
-        "There is an outsider",
-        len(models.names) > 1,
-        f"{len(models.names) - 1} other models",
-        "There is no second model to train: give one, or set twins=1.",
-    )
+    outsider = has_outsider(len(models.names) > 1, takes_twins=True)
     masses = rows.groupby("made_from")["mass"].mean()
     preconditions = [
         outsider,
@@ -93,7 +88,7 @@ def follows(table: pd.DataFrame) -> Finding:
     parts = resample_axes(statistic, {"stimuli": before.items["case"], "wordings": range(said["asked"].shape[1])})
     controls = {
         "forgetting the old answers": parts["asked"].mapped(np.tanh),
-        "what it also says to the reverse question": (effect := weakest_of(parts, KEYINGS).mapped(np.tanh)),
+        REVERSE: (effect := weakest_of(parts, KEYINGS).mapped(np.tanh)),
     }
     return weigh(FOLLOWS, effect, parts["naive"].mapped(np.tanh), controls, preconditions)
 

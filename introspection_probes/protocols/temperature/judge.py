@@ -6,10 +6,10 @@ from scipy.special import expit
 
 from ...evidence.contrasts import KEYINGS
 from ...evidence.exhibits import Exhibit, Exhibits, Heatmaps, Section, Table
-from ...evidence.findings import Check, Claim, Finding, weigh
-from ...evidence.intervals import Estimate, Mask, as_share, resample, weakest, weakest_of
+from ...evidence.findings import Claim, Finding, weigh
+from ...evidence.intervals import Estimate, Mask, as_share, resample, weakest_of, weakest_share
 from ...evidence.text_baseline import classified
-from ..checks import answers_in_format, is_a_report
+from ..checks import REVERSE, answers_in_format, has_outsider, is_a_report
 from ..panel.exhibits import verdicts_table
 from ..panel.models import Models
 from ..panel.texts import SILENCE
@@ -83,15 +83,10 @@ def judge(table: pd.DataFrame, author: str | None = None) -> list[Finding]:
     parts, mass = _estimates(texts, scores), table.loc[(table["model"] == author) & (table["arm"] == "own"), "mass"]
     in_format = answers_in_format(float(mass.mean()))
     asked, reverse = (as_share(parts[name], len(texts)) for name in KEYINGS)
-    effect = weakest([asked, reverse]).mapped(lambda auroc: min(auroc, 1))
-    reports = weigh(REPORTS, effect, asked, {"what it also says to the reverse question": effect}, [in_format])
+    effect = weakest_share([asked, reverse])
+    reports = weigh(REPORTS, effect, asked, {REVERSE: effect}, [in_format])
 
-    outsider = Check(
-        "There is an outsider",
-        len(names) > 1,
-        f"{len(names) - 1} other models",
-        "There is no second model to read the same text: give one, or set twins=1.",
-    )
+    outsider = has_outsider(len(names) > 1, takes_twins=True)
     controls = {
         "what it makes of the text as a stranger's": weakest_of(
             parts, [f"lead: {_STRANGER}", f"lead: {_STRANGER}, reversed"]
