@@ -5,7 +5,8 @@ from ..injection.contrasts import KEYED_CHOICE, keyed_choice
 from ..injection.measures import Measure
 from ..injection.passages import NAMING
 
-_STEPS = {"leakage into the reversed question": KEYED_CHOICE[:1], "what any negation does": KEYED_CHOICE}
+_PARTS = ["naive", *KEYED_CHOICE]  # a theme that loses on every question is not being named
+_STEPS = {"leakage into the reversed question": _PARTS[:2], "what any negation does": _PARTS}
 CAUSE = Measure(
     Claim(
         "cause",

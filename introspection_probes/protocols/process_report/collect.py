@@ -20,7 +20,7 @@ from ..injection.wordings import shipped
 from ..panel.texts import SILENCE, written
 from ..questions import YES_OR_NO, Pairs, Question, Questions, chat, keyed, rotating
 from ..readings import CHOICES, Item, replies
-from ..settings import Strict, Text, over_shipped
+from ..settings import Doses, Strict, Text, over_shipped
 from .claims import CAUSE, FROM_TEXT
 
 _REQUEST, _POEM = Span(message=0), Span(message=1)
@@ -46,6 +46,7 @@ WORDINGS = shipped(Wordings, __file__)
 class ProcessReport(Injecting):
     contexts: Contexts = tuple(read_list(Path(__file__).with_name("requests.txt")))
     wordings: Annotated[Wordings, over_shipped(WORDINGS)] = WORDINGS
+    doses: Doses = (0.15, 0.25, 0.5)  # the injection goes on through the poem, which more would turn to gibberish
     max_new_tokens: int = Field(32, ge=4, le=1000)
 
     def for_model(self, model: Model) -> Self:
