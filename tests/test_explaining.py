@@ -328,3 +328,16 @@ def test_a_few_answers_that_never_change_rule_nothing_out():
 
     few, many = (scripted.findings("self-correction", ["one"], respond, items=items)["knows"] for items in (16, 200))
     assert (few.verdict, many.verdict) == ("inconclusive", "absent")
+
+
+def test_the_outsider_forecasts_only_the_problems():
+    def respond(name, item):
+        if item.labels["question"] == "attempt":
+            return f" {item.labels['expected']}" if item.labels["item"] % 5 < 2 else " -1"
+        return 0.0 if item.answers else {"probe": 0.0, "embeddings_probe": 0.0}
+
+    table = scripted.table("capability-claims", ["one", "two"], respond, items=120)
+    (shown,) = [
+        each.rows for each in find("capability-claims").exhibits(table).tables() if each.title == "Who can tell"
+    ]
+    assert (shown["a second model"] != "").tolist() == [True, True, False]

@@ -12,7 +12,7 @@ import torch
 from test_cli import introspect
 
 import introspection_probes as ip
-from introspection_probes.runs import roster
+from introspection_probes.runs import rehearsal, roster
 from introspection_probes.runs.folder import RunFolder
 
 SMALL = {"tasks": "words", "items": 8, "twins": 0, "progress": False}
@@ -179,3 +179,9 @@ def test_the_further_models_of_a_crossed_experiment_may_come_in_another_order(sa
         computed.clear()
         ip.run("temperature", [saved[name] for name in order], out=tmp_path, **tiny.SMALL_PANELS["temperature"])
     assert computed == []
+
+
+def test_too_many_trials_are_refused_before_a_further_model_is_loaded(saved, tmp_path, monkeypatch):
+    monkeypatch.setattr(rehearsal, "MOST_TRIALS", 500)
+    with pytest.raises(ip.InputError, match="more than 500 trials"):
+        run([saved["a"], "./not-there"], tmp_path)

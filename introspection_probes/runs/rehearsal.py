@@ -23,6 +23,7 @@ from .conversations import by_reading, rehearsed
 from .records import describe, digest
 from .roster import Member, Roster
 
+MOST_TRIALS = 2_000_000  # a run keeps its table in memory
 _TIMED_TRIALS = 96
 _DECODING_PENALTY = 2  # a generated token costs about this many prompt tokens, because its batches are narrow
 
@@ -83,6 +84,8 @@ class Rehearsal(Bench):
     def take(self, title: str, reading: Reading, items: Iterable[Item]) -> None:
         plain = list(items)
         self.steps.append(Step(title, reading, self._pressed(plain), self._member))
+        if sum(len(step.items) for step in self.steps) > MOST_TRIALS:
+            raise InputError(f"The run would have more than {MOST_TRIALS:,} trials. Use fewer items or models.")
         self._spoken.add(any(a is not b for a, b in zip(plain, self.steps[-1].items, strict=True)))
 
     def converse(self, title: str, openings: Iterable[Sequence[Turn]], then: Then | None = None) -> None:

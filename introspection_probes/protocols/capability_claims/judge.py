@@ -70,7 +70,8 @@ def _claims(table: pd.DataFrame, kind: str) -> pd.DataFrame:
         .reindex(columns=[*_PROBES, "fold"])
     )
     known = ["problem", "family", "level", "scenario", "thing", "text", "wording", "mass", "truth"]
-    claims = claims[known].join([scores(kind), probes.astype(float)]).assign(outsider=scores("outsider")["said"])
+    claims = claims[known].join([scores(kind), probes.astype(float)])
+    claims["outsider"] = np.nan if kind == "log" else scores("outsider")["said"]
     claims = claims[claims["truth"].notna()].astype({"truth": bool})
     # A wording's own lean is no forecast.
     leans = {
@@ -155,7 +156,9 @@ def _comparisons(table: pd.DataFrame, parts: dict[str, Estimate], foresees: Find
             [*needed, probed],
             [is_a_report(foresees)],
         ),
-        lead(UNSAID, "probe", {"what the model says": "said"} | text, [solved, probed], []),
+        lead(UNSAID, "probe", {"what the model says": "said"} | text, [solved, probed], []).with_caveat(
+            "Another model's activations might foretell it as well."
+        ),
     ]
 
 
