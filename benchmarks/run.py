@@ -10,6 +10,7 @@ from introspection_probes.runs.study import DEFAULT_MODEL
 
 BENCHMARKS = (
     "sweep",
+    "efficiency",
     "replies",
     "unrelated",
     "capture",

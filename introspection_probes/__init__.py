@@ -32,7 +32,11 @@ if TYPE_CHECKING:
     from .instruments.vector_file import load_vectors
     from .instruments.vectors import concept_vectors
     from .protocols.labelled import stimuli
-    from .runs.runner import explain, load_run, run
+    from .runs.audits.conduct import audit
+    from .runs.audits.verdicts import load_audit
+    from .runs.comparison import compare
+    from .runs.finished import load_run
+    from .runs.runner import explain, run
     from .runs.training import train
 
 # Each name is imported on first use, so that importing the package does not load torch.
@@ -51,7 +55,9 @@ _HOMES = {
     "ablate": "instruments.circuits.ablation",
     "attention": "instruments.circuits.attention",
     "attribute": "instruments.circuits.attribution",
+    "audit": "runs.audits.conduct",
     "capture": "engine.capture",
+    "compare": "runs.comparison",
     "concept_vectors": "instruments.vectors",
     "explain": "runs.runner",
     "export_gguf": "instruments.control_vectors",
@@ -60,8 +66,9 @@ _HOMES = {
     "grade": "instruments.judges.grade",
     "load": "engine.loading",
     "load_activations": "engine.shards",
+    "load_audit": "runs.audits.verdicts",
     "load_probe": "instruments.probes.probe",
-    "load_run": "runs.runner",
+    "load_run": "runs.finished",
     "load_vectors": "instruments.vector_file",
     "logit_attribution": "instruments.circuits.direct",
     "logit_lens": "instruments.circuits.lens",
@@ -91,7 +98,9 @@ __all__ = [
     "ablate",
     "attention",
     "attribute",
+    "audit",
     "capture",
+    "compare",
     "concept_vectors",
     "explain",
     "export_gguf",
@@ -100,6 +109,7 @@ __all__ = [
     "grade",
     "load",
     "load_activations",
+    "load_audit",
     "load_probe",
     "load_run",
     "load_vectors",

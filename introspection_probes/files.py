@@ -1,5 +1,6 @@
 """Reading text and settings, and writing files and folders whole or not at all."""
 
+import errno
 import json
 import os
 import re
@@ -12,6 +13,7 @@ from typing import Any
 from .errors import InputError, excerpt
 
 MOST_BYTES = 10_000_000
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
@@ -23,6 +25,11 @@ def atomically(path: Path) -> Iterator[Path]:
         with draft.open("r+b") as file:
             os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        cure = "What was finished is kept: make room, and give the same command again"
+        raise OSError(error.errno, f"There is no room to write {path}: {os.strerror(error.errno)}. {cure}.") from error
     finally:
         draft.unlink(missing_ok=True)
 

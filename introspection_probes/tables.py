@@ -261,6 +261,10 @@ def _json(path: Path) -> tuple[list[Any], Rows]:
 
 def write_csv(path: Path, frame: Any) -> None:
     """A text that a spreadsheet would run as a formula gets an apostrophe before it."""
-    safe = frame.map(lambda cell: f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell)
+
+    def inert(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+    safe = frame.map(inert).rename(columns=inert)
     with atomically(path) as draft:
         safe.to_csv(draft, index=False, float_format="%.5g", encoding="utf-8-sig")

@@ -75,7 +75,7 @@ def show(browser, tmp_path):
 
 def pytest_configure(config):
     """Two workers with a thread each get through more than one with two threads."""
-    if config.getoption("numprocesses"):
+    if config.getoption("numprocesses", None):
         os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 

@@ -7,7 +7,7 @@ import torch
 from accelerate import dispatch_model
 
 import introspection_probes as ip
-from introspection_probes.engine import kernels, layouts
+from introspection_probes.engine import attention, kernels, layouts
 from introspection_probes.engine.readouts import divergence
 
 PROMPT = list(range(3, 23))
@@ -135,6 +135,17 @@ def test_the_faster_matrix_product_gives_the_same_numbers(kind):
         actual = ip.logprobs(model, [PROMPT], [[4]]).item()
     assert any("mkldnn" in event.key for event in profile.key_averages())
     assert actual == pytest.approx(oracle.logprob(module, PROMPT, [4]).item(), abs=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["llama", "gpt2", "gemma3"])
+def test_attention_by_products_gives_the_same_numbers(kind, monkeypatch):
+    if not kernels.USE_ONEDNN:
+        pytest.skip("this processor uses torch's default kernel")
+    model = tiny.model(kind)
+    expected = ip.logprobs(model, sweep(), [[4]])
+    monkeypatch.setattr(attention, "_BY_PRODUCTS", range(10**9))
+    monkeypatch.delattr(torch.nn.functional, "scaled_dot_product_attention")
+    torch.testing.assert_close(ip.logprobs(model, sweep(), [[4]]), expected, atol=1e-4, rtol=0)
 
 
 def test_the_check_on_loading_catches_state_that_crosses_branches():

@@ -5,14 +5,9 @@ import sys
 
 import pytest
 import tiny
-from typer.testing import CliRunner
+from commands import introspect
 
 import introspection_probes as ip
-from introspection_probes.cli import app
-
-
-def introspect(*words):
-    return CliRunner().invoke(app, [str(word) for word in words], catch_exceptions=False)
 
 
 def test_importing_and_help_load_no_heavy_library():

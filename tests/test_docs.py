@@ -15,7 +15,7 @@ from introspection_probes.protocols.problems.settings import Solving
 ROOT = Path(__file__).parents[1]
 PAGES = [
     ROOT / "README.md",
-    *sorted(ROOT.glob("docs/*.md")),
+    *sorted(ROOT.glob("docs/**/*.md")),
     ROOT / "experiments/README.md",
     ROOT / "notebooks/README.md",
 ]
@@ -36,19 +36,19 @@ def test_the_python_examples_run(page, tmp_path, monkeypatch):
 
 def test_the_circuit_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    gap = examples("docs/circuits.md")["heads"].gap
-    assert f"{gap.clean.item():.2f} against {gap.corrupted.item():.2f}" in (ROOT / "docs/circuits.md").read_text(
+    gap = examples("docs/python/circuits.md")["heads"].gap
+    assert f"{gap.clean.item():.2f} against {gap.corrupted.item():.2f}" in (ROOT / "docs/python/circuits.md").read_text(
         "utf-8"
     )
 
 
 def test_the_grading_example_runs():
-    assert len(examples("docs/grading.md")["grades"]) == 2
+    assert len(examples("docs/experiments/grading.md")["grades"]) == 2
 
 
 def test_the_probe_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = examples("docs/probes.md")
+    names = examples("docs/python/probes.md")
     bees, sharks = names["probe"].predict(names["model"], ["Honey is made by bees.", "Honey is made by sharks."])
     assert bees > sharks
 
@@ -61,12 +61,12 @@ def test_every_setting_is_documented(experiment):
     files = probing.get(experiment, [experiment]) + [
         file for base, file in shared.items() if issubclass(settings, base)
     ]
-    page = "".join((ROOT / "docs" / f"{file}.md").read_text("utf-8") for file in files)
+    page = "".join(next(ROOT.glob(f"docs/*/{file}.md")).read_text("utf-8") for file in files)
     assert {name for name in settings.model_fields if f"`{name}`" not in page} <= {"pressure"}  # on framing's page
 
 
 def test_every_training_setting_and_kind_is_documented():
-    page = (ROOT / "docs" / "known-answers.md").read_text("utf-8")
+    page = (ROOT / "docs/experiments/known-answers.md").read_text("utf-8")
     assert [name for name in (*Training.model_fields, *KINDS) if f"`{name}`" not in page] == []
 
 

@@ -11,7 +11,7 @@ import introspection_probes as ip
 from introspection_probes.cli import app
 
 (EXAMPLE,) = re.findall(
-    r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/own-experiments.md").read_text(), re.S
+    r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/experiments/own-experiments.md").read_text(), re.S
 )
 
 

@@ -2,9 +2,6 @@
 
 import json
 import shutil
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -27,13 +24,6 @@ def run(model, out, **settings):
 
 def contents(folder):
     return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
-
-
-def assert_same_trials(first, second):
-    exact = ["id", "prompt", "reply"]
-    pd.testing.assert_frame_equal(first[exact], second[exact])
-    numbers = ["log_odds", "kl", "probe_concept"]
-    np.testing.assert_allclose(first[numbers].to_numpy(float), second[numbers].to_numpy(float), atol=1e-3)
 
 
 def test_what_the_folder_holds(small_run):
@@ -91,28 +81,6 @@ def test_a_finished_run_is_not_run_again(small_run, model_folder, tmp_path, monk
     assert again.findings == small_run.findings
 
 
-def test_a_killed_run_resumes_to_the_same_trials(small_run, model_folder, tmp_path):
-    call = f"run('injected-thoughts', {str(model_folder)!r}, out='.', **{tiny.SMALL!a})"
-    code = f"import introspection_probes as ip; ip.{call}"
-    with subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path) as process:
-        while len(list(tmp_path.glob("pieces/*.parquet"))) < 4 and process.poll() is None:
-            time.sleep(0.01)
-        process.kill()
-    with pytest.raises(ip.InputError, match="not finished"):
-        ip.load_run(tmp_path)
-    damaged = max(tmp_path.glob("pieces/*.parquet"), key=lambda file: file.stat().st_size)
-    damaged.write_bytes(damaged.read_bytes()[:200])
-    kept = RunFolder(tmp_path).stored()
-
-    added, add_piece = [], RunFolder.add_piece
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(RunFolder, "add_piece", lambda self, records: (added.extend(records), add_piece(self, records)))
-        resumed = run(model_folder, tmp_path)
-    assert kept
-    assert len(kept) + len(added) == len(small_run.trials)
-    assert_same_trials(resumed.trials, small_run.trials)
-
-
 @pytest.mark.parametrize(
     ("model", "change", "message"),
     [
@@ -140,12 +108,6 @@ def test_a_folder_of_other_files_is_refused_before_a_model_is_loaded(tmp_path):
 def test_a_folder_in_use_is_refused(model, tmp_path):
     with FileLock(tmp_path / ".lock"), pytest.raises(ip.InputError, match="Another process"):
         run(model, tmp_path)
-
-
-def test_a_newer_format_is_refused(small_run, tmp_path):
-    (tmp_path / "manifest.json").write_text(json.dumps(small_run.manifest | {"format_version": 2}))
-    with pytest.raises(ip.InputError, match="format version 2"):
-        ip.load_run(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -24,16 +24,16 @@ def base_name(model: Model) -> str:
     return str(Path(model.name).resolve()) if Path(model.name).is_dir() else model.name
 
 
-def base_revision(folder: Path) -> str | None:
-    """The revision of the base model that an adapter asks for. Transformers would take the latest."""
+def read_config(folder: Path) -> dict[str, Any]:
+    """An adapter's, which names its base model and a revision that transformers would ignore. Otherwise empty."""
     if (folder / CONFIG_FILE).exists():
         try:
-            return json.loads(read_text(folder / CONFIG_FILE)).get("revision")
-        except (json.JSONDecodeError, AttributeError) as error:
+            return {**json.loads(read_text(folder / CONFIG_FILE))}
+        except (json.JSONDecodeError, TypeError) as error:
             raise InputError(f"{folder / CONFIG_FILE} is damaged: it does not hold a JSON object.") from error
     if (folder / TRAINING_FILE).exists():
         raise InputError(f"The training in {folder} is not finished. Give the same command again to resume it.")
-    return None
+    return {}
 
 
 def check_base(folder: Path, model: Model) -> None:

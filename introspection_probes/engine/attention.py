@@ -10,12 +10,14 @@ import torch
 from einops import rearrange
 from torch import Tensor
 
+from .kernels import onednn, takes_onednn
 from .rows import Indices
 from .tree import Stretch
 
 IMPLEMENTATION = "introspection_probes"
 _LONGEST_TILE = 256
 _GATHER_COST = 16  # fetching a key costs about as much as scoring it against this many queries
+_BY_PRODUCTS = range(150_000, 8_000_000)  # scores of one key head; more would take too much memory
 # Arguments that models pass along to attention, and that do not change its result.
 _INERT = {
     "cache_position",
@@ -131,6 +133,10 @@ def attend_tile(
     query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scale: float | None, cap: float | None
 ) -> Tensor:
     """`query` is `[1, head, query, dim]`; `key` and `value` are `[key, head, dim]`. Gives `[1, query, head, dim]`."""
+    scale = scale or query.shape[-1] ** -0.5
+    pairs = mask.numel() * query.shape[1] // key.shape[1]
+    if cap is None and pairs in _BY_PRODUCTS and takes_onednn(query) and not torch.is_grad_enabled():
+        return _by_products(query * scale, key, value, mask)
     key, value = key.transpose(0, 1)[None], value.transpose(0, 1)[None]
     if cap is None:
         grouped = query.shape[1] != key.shape[1]
@@ -139,6 +145,15 @@ def attend_tile(
         )
         return output.transpose(1, 2)
     query = rearrange(query, "1 (head group) query dim -> group head query dim", head=key.shape[1])
-    scores = query @ key.mT * (scale or query.shape[-1] ** -0.5)
+    scores = query @ key.mT * scale
     weights = (torch.tanh(scores / cap) * cap + mask).softmax(dim=-1, dtype=torch.float32).to(value.dtype)
     return rearrange(weights @ value, "group head query dim -> 1 query (head group) dim")
+
+
+def _by_products(query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
+    """On a large tile, oneDNN's products, a key head at a time, beat torch's fused attention."""
+    outputs = []
+    for head, group in enumerate(query[0].chunk(key.shape[1])):
+        weights = onednn(group.contiguous(), key[:, head].contiguous(), None).add_(mask).softmax(dim=-1)
+        outputs.append(onednn(weights, value[:, head].T.contiguous(), None).transpose(0, 1))
+    return torch.cat(outputs, dim=1)[None]

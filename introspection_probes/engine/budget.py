@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import torch
 
 GIB = 2**30
+SMALLEST = 2**20  # bytes
 
 
-@dataclass(frozen=True)
+@dataclass
 class Budget:
     """How many bytes the engine may use beside the weights: three quarters for stored states, the rest for one pass."""
 

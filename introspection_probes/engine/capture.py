@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ..errors import InputError
 from .kernels import close
+from .memory import shrinking
 from .model import Model
 from .prompts import Chat, Span
 from .rows import Row, has_hook
@@ -157,6 +158,7 @@ def reading_rows(model: Model, trials: list[Trial], places: Sequence[Place]) -> 
     return rows
 
 
+@shrinking
 def read_states(
     model: Model, rows: list[Row], layers: list[int], each_token: bool = False, grad: bool = False
 ) -> Tensor:

@@ -29,10 +29,10 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     learns = tracked and (weight.requires_grad or (bias is not None and bias.requires_grad))
     if learns or not (_suits_onednn(weight) and inputs.dtype == weight.dtype and inputs.numel()):
         return nn.functional.linear(inputs, weight, bias)
-    return (_FrozenLinear.apply if tracked and inputs.requires_grad else _onednn)(inputs, weight, bias)
+    return (_FrozenLinear.apply if tracked and inputs.requires_grad else onednn)(inputs, weight, bias)
 
 
-def _onednn(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+def onednn(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
 
 
@@ -42,7 +42,7 @@ class _FrozenLinear(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         context.save_for_backward(weight)
-        return _onednn(inputs, weight, bias)
+        return onednn(inputs, weight, bias)
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
@@ -94,12 +94,15 @@ def close(actual: Tensor, expected: Tensor, dtype: torch.dtype) -> bool:
     return bool(((actual - expected).norm(dim=-1) <= tolerance * expected.norm(dim=-1)).all())
 
 
-def _suits_onednn(weight: Tensor) -> bool:
+def takes_onednn(tensor: Tensor) -> bool:
     return bool(
         USE_ONEDNN
         and torch.backends.mkldnn.enabled
-        and type(weight) in (nn.Parameter, Tensor)
-        and weight.is_cpu
-        and weight.dtype == torch.float32
-        and weight.numel() >= _SMALLEST_WEIGHT
+        and type(tensor) in (nn.Parameter, Tensor)
+        and tensor.is_cpu
+        and tensor.dtype == torch.float32
     )
+
+
+def _suits_onednn(weight: Tensor) -> bool:
+    return takes_onednn(weight) and weight.numel() >= _SMALLEST_WEIGHT

@@ -8,12 +8,12 @@ import torch
 from safetensors import SafetensorError
 
 from ..errors import InputError, first_line, unknown
-from .adapters import base_revision, check_base
+from .adapters import check_base, read_config
 from .bridge import is_bridge, unbridge
+from .hub import find_file, hub_options, is_out_of_reach
 from .model import Model
 
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
-_HUB_OPTIONS = ("revision", "token", "cache_dir", "subfolder", "local_files_only")
 
 
 def load(
@@ -66,21 +66,34 @@ def _load_by_name(
     if name.startswith((".", os.sep)) and not Path(name).is_dir():
         raise InputError(f"Cannot load the model {name!r}: there is no such folder.")
 
-    pinned = {"revision": wanted} if (wanted := base_revision(Path(name))) else {}
+    adapter_config = read_config(Path(name))
+    pinned = {"revision": wanted} if (wanted := adapter_config.get("revision")) else {}
 
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
     options = {"trust_remote_code": False, "use_safetensors": True, **pinned, **options}
-    hub = {key: options[key] for key in _HUB_OPTIONS if key in options}
+    offline = "local_files_only" not in options and is_out_of_reach(
+        adapter_config.get("base_model_name_or_path") or name
+    )
+    cached = {"local_files_only": True} if offline else {}
+    options, pinned = options | cached, pinned | cached
+    hub = hub_options(options)
+    # Transformers looks for an adapter without being told where the cache is, or to keep to it.
+    options.setdefault("adapter_kwargs", {key: hub[key] for key in ("cache_dir", "local_files_only") if key in hub})
     try:
         module, report = AutoModelForCausalLM.from_pretrained(name, dtype=dtype, output_loading_info=True, **options)
         if tokenizer is None:
             # An adapter folder often comes without a tokenizer.
             adapter = next(iter(getattr(module, "peft_config", {}).values()), None)
-            borrowed = adapter is not None and _find(name, "tokenizer_config.json", hub) is None
+            borrowed = adapter is not None and find_file(name, "tokenizer_config.json", **hub) is None
             source, where = (adapter.base_model_name_or_path, pinned) if adapter and borrowed else (name, hub)
             tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=options["trust_remote_code"], **where)
     except (OSError, ValueError, SafetensorError) as error:
+        if offline:
+            raise InputError(
+                f"Cannot load the model {name!r}: the hub cannot be reached, and its cache here does not hold all of "
+                "it. Connect to the network, or give the model's folder."
+            ) from error
         raise InputError(
             f"Cannot load the model {name!r}: {first_line(error).rstrip('.')}. "
             "Give the hub name or the folder of a decoder with safetensors weights."
@@ -90,17 +103,11 @@ def _load_by_name(
             f"{name!r} lacks weights that a language model needs, such as {min(report['missing_keys'])}. "
             "They would be random."
         )
-    config_file = None if Path(name).is_dir() else _find(name, "config.json", hub)
+    config_file = None if Path(name).is_dir() else find_file(name, "config.json", **hub)
     revision = Path(config_file).parts[Path(config_file).parts.index("snapshots") + 1] if config_file else None
     model = Model(_unwrap(module), tokenizer, name, revision, memory_gb)
     check_base(Path(name), model)
     return model
-
-
-def _find(name: str, file: str, hub: dict[str, Any]) -> str | None:
-    from transformers.utils import cached_file
-
-    return cached_file(name, file, _raise_exceptions_for_missing_entries=False, **hub)
 
 
 def _unwrap(module: Any) -> Any:

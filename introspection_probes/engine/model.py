@@ -15,7 +15,7 @@ import torch
 
 from ..errors import InputError
 from .bridge import build_bridge, check_bridge, hooked_points
-from .budget import Budget
+from .budget import SMALLEST, Budget
 from .hooked import WithHooks
 from .layouts import choose_layout
 from .packed import Packed
@@ -57,6 +57,10 @@ class Model:
     def __repr__(self) -> str:
         layout = "packed" if self.packed else f"plain rows, because {self.why_not_packed}"
         return f"<Model {self.name}: {self.n_layers} layers of {self.d_model}, {self.dtype}, {self.device}, {layout}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy, such as a twin or a worker's, has the weights and none of the engine's state."""
+        return Model, (self.module, self.tokenizer, self.name, self.revision, self.budget.gigabytes)
 
     @property
     def n_layers(self) -> int:
@@ -138,6 +142,15 @@ class Model:
         if not checked:
             raise InputError("No layers were given. Pass None for all of them.")
         return checked
+
+    def halve_budget(self) -> bool:
+        """From now on, take half as much memory beside the weights. False if there is no less to take."""
+        if self.budget.total < 2 * SMALLEST:
+            return False
+        self.budget.total //= 2
+        if isinstance(self._layout, Packed):
+            self._layout.resize(max(self._layout.capacity // 2, 1))
+        return True
 
     @contextmanager
     def reuse(self) -> Iterator[None]:

@@ -23,8 +23,11 @@ from .tree import Fork, Plan, Stretch, Track, Tree
 
 class Packed:
     def __init__(self, stack: Stack, budget: Budget, capacity: int) -> None:
-        self.stack, self.budget, self.capacity = stack, budget, capacity
-        self.tree, self.store = Tree(), Store(capacity)
+        self.stack, self.budget = stack, budget
+        self.resize(capacity)
+
+    def resize(self, capacity: int) -> None:
+        self.capacity, self.tree, self.store = capacity, Tree(), Store(capacity)
 
     def forget(self) -> None:
         self.tree = Tree()

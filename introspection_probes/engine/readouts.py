@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..errors import InputError
 from .capture import capture_at
+from .memory import shrinking
 from .model import Model
 from .prompts import freeze
 from .rows import Layout, Row, has_hook
@@ -29,6 +30,7 @@ def logprobs(model: Model, trials: Trials, answers: Sequence[Answer], *, grad: b
     return own_answers(model, listed, [answers] * len(listed), grad=grad).view(len(listed), len(answers))
 
 
+@shrinking
 def own_answers(model: Model, trials: list[Trial], answers: Sequence[Sequence[Answer]], grad: bool = False) -> Tensor:
     """Like `logprobs`, where each trial has its own answers. The result is flat."""
     with model.executing(grad) as layout:
@@ -82,6 +84,7 @@ def spell_answers(binder: Binder, trial: Trial, answers: Sequence[Answer]) -> tu
     return trial, spelt
 
 
+@shrinking
 def score(model: Model, texts: Trials, *, grad: bool = False) -> Tensor:
     """Each text's summed log-probability, `[text]`. A start token goes first, so that the first word counts."""
     with model.executing(grad) as layout:
@@ -119,6 +122,7 @@ def next_token_logprobs(model: Model, hidden: Tensor) -> Tensor:
     return model.stack.unembed(model.finite(hidden)).log_softmax(dim=-1)
 
 
+@shrinking
 def divergence(model: Model, trials: list[Trial]) -> Tensor:
     """How far each trial's interventions move the next-token distribution: KL(untouched || changed), in nats."""
     with model.executing():

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from ..errors import InputError
+from .memory import shrinking
 from .model import Model
 from .prompts import NEXT_SPEAKERS
 from .readouts import next_token_logprobs
@@ -32,6 +33,7 @@ class Reply:
     activations: Tensor | None = field(default=None, repr=False, compare=False)
 
 
+@shrinking
 def generate(
     model: Model,
     trials: Trials,

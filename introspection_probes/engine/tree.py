@@ -12,6 +12,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .rows import Edit
 
@@ -42,9 +43,7 @@ class Track:
 
     def most_new_nodes(self, tokens: "array[int]", previous: "array[int]", held: int) -> int:
         """At most how many nodes these tokens add to a tree that has the previous ones, and `held` of these."""
-        both = min(len(tokens), len(previous))
-        shared = int(np.append(np.not_equal(tokens[:both], previous[:both]), True).argmax())
-        return sum(max(len(tokens) - strand.fork, 0) for strand in self.strands) - max(shared, held)
+        return sum(max(len(tokens) - strand.fork, 0) for strand in self.strands) - max(_common(tokens, previous), held)
 
     def node(self, layer: int, position: int) -> int:
         """The node that holds this position's state at the output of `layer`."""
@@ -87,8 +86,9 @@ class Tree:
 
     def __init__(self) -> None:
         self._nodes: dict[Hashable, int] = {}
-        self._done: list[int] = []  # the highest block planned for each node
-        self._used: list[int] = []
+        self._done = array("q")  # the highest block planned for each node
+        self._used = array("q")
+        self._latest = array("q"), array("q")  # the tokens and the unedited path of the latest row
         self._free: list[int] = []
         self._clock = 0
 
@@ -114,8 +114,20 @@ class Tree:
             for above in reversed(track.strands[number + 1 :]):
                 taken_over = max(above.fork - own, 0)
                 ceilings[taken_over:] = [above.layer] * len(ceilings[taken_over:])
-            self._walk(track, strand, below, own, ceilings, plan)
+            known = 0 if start or number else self._retrace(track, ceilings)
+            self._walk(track, strand, below, own + known, ceilings[known:], plan)
             below = strand.path
+
+    def _retrace(self, track: Track, ceilings: list[int]) -> int:
+        """Take over the latest row's path at once, as far as it has these tokens and needs no more work."""
+        (tokens, latest), path = self._latest, track.strands[0].path
+        self._latest = track.tokens, path
+        nodes = np.array(latest[: _common(track.tokens, tokens)])
+        known = _leading(np.frombuffer(self._done, np.int64)[nodes] >= ceilings[: len(nodes)]) if len(nodes) else 0
+        if known:
+            path.extend(latest[:known])
+            np.frombuffer(self._used, np.int64)[nodes[:known]] = track.time
+        return known
 
     def _walk(
         self, track: Track, strand: Strand, below: "array[int]", start: int, ceilings: list[int], plan: Plan
@@ -184,6 +196,16 @@ class Tree:
         Using a node uses its ancestors, so they outlast it.
         """
         if len(self) > size:
+            self._latest = array("q"), array("q")
             cutoff = min(sorted(self._used[node] for node in self._nodes.values())[-size - 1], self._clock - 1)
             self._free += [node for node in self._nodes.values() if self._used[node] <= cutoff]
             self._nodes = {key: node for key, node in self._nodes.items() if self._used[node] > cutoff}
+
+
+def _common(first: "array[int]", second: "array[int]") -> int:
+    both = min(len(first), len(second))
+    return _leading(np.equal(first[:both], second[:both]))
+
+
+def _leading(holds: NDArray[np.bool_]) -> int:
+    return len(holds) if holds.all() else int(holds.argmin())

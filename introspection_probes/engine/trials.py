@@ -48,7 +48,8 @@ class Trial:
 
     def tokens(self, model: Model) -> Tensor:
         """The prompt as the model reads it, `[1, position]`: the input for TransformerLens."""
-        return torch.tensor([model.prompter.encode(self.prompt).tokens], device=model.device)
+        with model.reuse():
+            return torch.tensor([model.prompter.encode(self.prompt).tokens], device=model.device)
 
     def hooks(self, model: Model) -> list[tuple[Any, Callable[..., Any]]]:
         """The interventions as TransformerLens's `fwd_hooks`, with their doses and spans worked out."""

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
 from ..errors import InputError, excerpt
 from ..tables import Table, read_table
 from .contrasts import Groups
-from .intervals import TAIL, Estimate, Floats, Mask, resample_axes
+from .intervals import Estimate, Floats, Mask, errors_to_bound, resample_axes
 
 SELF = "self"
 KINDS = (SELF, "twin", "seed", "base_instruct", "family", "other")
@@ -95,7 +94,7 @@ def _models(table: Table, kind: NDArray[Any], similarity: Floats) -> Groups | No
 def _for_any_overlap(independent: Mapping[str, Estimate], kind: NDArray[Any]) -> dict[str, Estimate]:
     """Each of n models is in 2n - 1 pairs, whose errors could all go one way."""
     size = int((kind == SELF).sum())
-    times = stdtrit(size - 1, 1 - TAIL) * math.sqrt(2 * size - 1)
+    times = errors_to_bound(size - 1) * math.sqrt(2 * size - 1)
     return {
         term: Estimate(each.value, each.value - times * each.error, each.value + times * each.error)
         for term, each in independent.items()

@@ -5,7 +5,9 @@ included. The factors' variances add up to one t interval, whose degrees of free
 so that eight wordings count as eight however many trials there are.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,7 +18,7 @@ from scipy.special import stdtrit
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 Statistic = Callable[[Mask], Mapping[str, float]]
-TAIL = 0.025
+_TAIL: ContextVar[float] = ContextVar("tail", default=0.025)
 _MOST_BLOCKS = 200  # more levels are left out in this many blocks, so that time stays linear
 
 
@@ -42,6 +44,21 @@ class Estimate:
 
 
 UNKNOWN = Estimate(np.nan, np.nan, np.nan)
+
+
+@contextmanager
+def among(claims: int) -> Iterator[None]:
+    """Widen every interval, so that those of this many claims all hold together 95% of the time (Bonferroni)."""
+    before = _TAIL.set(_TAIL.get() / max(claims, 1))
+    try:
+        yield
+    finally:
+        _TAIL.reset(before)
+
+
+def errors_to_bound(freedom: float, sharing: int = 1) -> float:
+    """How many standard errors an interval reaches, where `sharing` bounds share its tail."""
+    return float(stdtrit(freedom, 1 - _TAIL.get() / sharing))
 
 
 def resample(statistic: Statistic, factors: Mapping[str, pd.Series]) -> dict[str, Estimate]:
@@ -87,7 +104,7 @@ def from_influence(value: float, influence: Floats, groups: NDArray[np.int64], n
 
 def _t_interval(value: float, variance: float, freedom: float, limit: str, count: int) -> Estimate:
     error = float(np.sqrt(variance))
-    reach = float(stdtrit(freedom, 1 - TAIL)) * error
+    reach = errors_to_bound(freedom) * error
     return Estimate(value, value - reach, value + reach, error, freedom, limit, count)
 
 
@@ -98,7 +115,7 @@ def as_share(estimate: Estimate, items: int) -> Estimate:
     """
     share = estimate.value
     size = min(items, share * (1 - share) / estimate.error**2) if estimate.error > 0 and 0 < share < 1 else items
-    pull = float(stdtrit(estimate.freedom if estimate.error > 0 else items - 1, 1 - TAIL)) ** 2 / size
+    pull = errors_to_bound(estimate.freedom if estimate.error > 0 else items - 1) ** 2 / size
     centre, reach = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
     return replace(estimate, low=(centre - reach) / (1 + pull), high=(centre + reach) / (1 + pull))
 
@@ -129,7 +146,7 @@ def weakest(estimates: Iterable[Estimate]) -> Estimate:
     """
     parts = list(estimates)
     lows = [part.low for part in parts]
-    highs = [part.value + stdtrit(part.freedom, 1 - TAIL / len(parts)) * part.error for part in parts]
+    highs = [part.value + errors_to_bound(part.freedom, len(parts)) * part.error for part in parts]
     value = np.min([part.value for part in parts])
     return replace(parts[np.argmin(lows)], value=float(value), low=float(np.min(lows)), high=float(np.min(highs)))
 

@@ -1,14 +1,18 @@
-"""report.html: one file that needs no network."""
+"""The pages of a run, an audit and a comparison. Each is one file that needs no network."""
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from html import escape
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from ..evidence.audited import Audited
 from ..evidence.exhibits import Coloured, Exhibits, Table
 from ..evidence.findings import Finding
 from .figures import as_image
@@ -20,12 +24,8 @@ MOST_TABLE_ROWS = 20
 
 
 def render(manifest: Mapping[str, Any], findings: Sequence[Finding], exhibits: Exhibits, trials: pd.DataFrame) -> str:
-    environment = Environment(loader=PackageLoader(__package__, ""), autoescape=True, undefined=StrictUndefined)
-    environment.filters.update(number=number, image=as_image, cell=cell, shades=_shades, models=models_named)
-    environment.tests.update(
-        table=lambda exhibit: isinstance(exhibit, Table), coloured=lambda exhibit: isinstance(exhibit, Coloured)
-    )
-    return environment.get_template("page.html").render(
+    return _page(
+        "run",
         manifest=manifest,
         findings=findings,
         exhibits=exhibits,
@@ -33,6 +33,48 @@ def render(manifest: Mapping[str, Any], findings: Sequence[Finding], exhibits: E
         most_rows=MOST_TABLE_ROWS,
         transcripts=exhibits.filters and _transcripts(trials, exhibits.filters),
     )
+
+
+def render_audit(
+    manifest: Mapping[str, Any], claims: Sequence[Audited], failures: Mapping[str, str], tones: Sequence[str]
+) -> str:
+    counts = Counter(claim.finding.verdict for claim in claims)
+    tested = len(claims) - counts["unmeasurable"]
+    return _page(
+        "audit", manifest=manifest, claims=claims, failures=failures, tones=tones, counts=counts, tested=tested
+    )
+
+
+def render_comparison(
+    columns: Sequence[Any],
+    claims: Mapping[tuple[str, str], Finding],
+    differences: Mapping[str, Sequence[str]],
+    link: Callable[[Path], str | None],
+) -> str:
+    return _page("comparison", columns=columns, claims=claims, differences=differences, link=link)
+
+
+def framed(page: str) -> str:
+    """For a notebook."""
+    frame = 'sandbox="allow-scripts" style="width: 100%; height: 50em; border: 0"'
+    return f'<iframe {frame} srcdoc="{escape(page)}"></iframe>'
+
+
+def _page(name: str, **content: Any) -> str:
+    environment = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
+    environment.filters.update(number=number, image=as_image, cell=cell, shades=_shades, models=models_named, bar=_bar)
+    environment.tests.update(
+        table=lambda exhibit: isinstance(exhibit, Table), coloured=lambda exhibit: isinstance(exhibit, Coloured)
+    )
+    return environment.get_template(f"{name}.html").render(content)
+
+
+def _bar(finding: Finding) -> list[float] | None:
+    """The low end, estimate and high end, from 0 to 100. No effect is at 40, and the smallest of interest at 52."""
+    about, values = finding.about, np.array([finding.low, finding.estimate, finding.high])
+    if finding.verdict == "unmeasurable" or not np.isfinite(values).all():
+        return None
+    return (40 + 12 * (values - about.null) / ((about.smallest - about.null) or 1)).clip(2, 98).round(1).tolist()
 
 
 def _shades(exhibit: Coloured) -> list[tuple[str, list[tuple[str, float, str]]]]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 import pandas as pd
@@ -11,6 +12,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from ..evidence import exhibits
+from ..evidence.audited import Audited
 from ..evidence.findings import Finding
 
 _COLOURS = {"supported": "green", "confounded": "yellow", "absent": "blue", "unmeasurable": "magenta"}
@@ -44,7 +46,7 @@ def exhibit_table(exhibit: exhibits.Table) -> Table:
         else None
     )
     table = Table(
-        *(Column(name, overflow="fold") for name in rows.columns),
+        *(Column(printable(str(name)), overflow="fold") for name in rows.columns),
         title=printable(exhibit.title),
         caption=more,
         box=box.SIMPLE_HEAD,
@@ -69,19 +71,54 @@ def rates_tables(rates: pd.DataFrame, grades: pd.DataFrame) -> Group:
 
 def findings_table(findings: Sequence[Finding]) -> Group:
     table = Table(
-        Column("claim", no_wrap=True), Column("verdict", no_wrap=True), box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0)
+        Column("claim", no_wrap=True),
+        Column("verdict", no_wrap=True),
+        box=box.SIMPLE_HEAD,
+        padding=(0, 1, 0, 0),
+        show_edge=False,
+        pad_edge=False,
     )
     for heading in ("naive", "controlled", "95% interval"):
         table.add_column(heading, justify="right", no_wrap=True)
     table.add_column("unit", overflow="fold", min_width=6)
     reasons = Table.grid(padding=(0, 2), pad_edge=True)
     for finding in findings:
-        verdict = Text(finding.verdict, _COLOURS.get(finding.verdict, ""))
         naive = number(finding.naive.value) if finding.naive else ""
         interval = f"{number(finding.low)} to {number(finding.high)}"
-        table.add_row(finding.claim, verdict, naive, number(finding.estimate), interval, finding.about.unit)
-        reasons.add_row(finding.claim, Text(finding.reason))
-    return Group(table, reasons)
+        table.add_row(finding.claim, _verdict(finding), naive, number(finding.estimate), interval, finding.about.unit)
+        reasons.add_row(finding.claim, printable(finding.reason))
+    return Group("", table, "", reasons)
+
+
+def audit_table(claims: Sequence[Audited]) -> Table:
+    table = Table(Column("claim", overflow="fold"), Column("verdict", no_wrap=True), box=box.SIMPLE_HEAD)
+    table.add_column("estimate, among all claims", no_wrap=True)
+    table.add_column("pressure")
+    for experiment, own in groupby(claims, lambda claim: claim.experiment):
+        table.add_row(Text(experiment, "bold"))
+        for claim in own:
+            pressure = {True: "survives", False: "fails", None: ""}[claim.survives]
+            table.add_row(Text(f" {claim.finding.claim}"), _verdict(claim.finding), _estimate(claim.finding), pressure)
+    return table
+
+
+def comparison_table(labels: Sequence[str], rows: Mapping[tuple[str, str], Sequence[Finding | None]]) -> Table:
+    table = Table(*(Column(printable(name), overflow="fold") for name in ("claim", *labels)), box=box.SIMPLE_HEAD)
+    for experiment, keys in groupby(rows, lambda key: key[0]):
+        table.add_row(Text(experiment, "bold"))
+        for key in keys:
+            cells = (Text("\n").join(filter(None, [_verdict(f), Text(_estimate(f))])) if f else "" for f in rows[key])
+            table.add_row(printable(f" {key[1]}"), *cells)
+    return table
+
+
+def _verdict(finding: Finding) -> Text:
+    return Text(finding.verdict, _COLOURS.get(finding.verdict, ""))
+
+
+def _estimate(finding: Finding) -> str:
+    measured = finding.verdict != "unmeasurable"
+    return f"{number(finding.estimate)} ({number(finding.low)} to {number(finding.high)})" if measured else ""
 
 
 def steering_table(checked: pd.DataFrame, dose: float) -> Table:
@@ -92,5 +129,5 @@ def steering_table(checked: pd.DataFrame, dose: float) -> Table:
         best = rows.loc[rows["gain"].idxmax()]
         failing = ", ".join(map(str, rows.loc[~rows["steers"], "layer"]))
         count = f"{rows['steers'].sum()} of {len(rows)} layers"
-        table.add_row(Text(str(concept)), count, str(best["layer"]), f"{best['gain']:+.1f}", failing)
+        table.add_row(printable(str(concept)), count, str(best["layer"]), f"{best['gain']:+.1f}", failing)
     return table

@@ -73,7 +73,7 @@ class RunFolder:
         for file in [self.trials_file, *sorted(self._pieces.glob("*.parquet"))]:
             try:
                 records |= {record["id"]: record for record in pq.read_table(file).to_pylist()}
-            except (FileNotFoundError, pa.ArrowInvalid):
+            except (OSError, pa.ArrowException):
                 continue
         return records
 
@@ -92,7 +92,7 @@ class RunFolder:
             raise InputError(f"The run in {self.path} is not finished. Give the same command again to resume it.")
         try:
             return pd.read_parquet(self.trials_file)
-        except pa.ArrowException as error:
+        except (OSError, pa.ArrowException) as error:
             raise InputError(
                 f"{self.trials_file} is damaged ({first_line(error)}). Run the same command again."
             ) from error

@@ -6,6 +6,7 @@ from itertools import permutations
 from pathlib import Path
 
 from ..engine.adapters import CONFIG_FILE
+from ..engine.hub import find_file, is_out_of_reach
 from ..errors import InputError, unknown
 from ..files import read_text
 from ..protocols.panel.settings import Panel
@@ -62,15 +63,15 @@ def pair_rows(members: Sequence[Member], stated: Stated) -> Iterator[Record]:
 def _base(member: Member) -> str | None:
     """The one model that this one was fine-tuned from, according to its adapter's configuration or its card."""
     from huggingface_hub import metadata_load
-    from transformers.utils import cached_file
     from yaml import YAMLError
 
     def file(name: str) -> str | None:
-        return cached_file(member.name, name, revision=revision, _raise_exceptions_for_missing_entries=False)
+        return find_file(member.name, name, revision=revision, local_files_only=offline)
 
     revision = member.about["revision"]
     if revision is None and not Path(member.name).is_dir():
         return None
+    offline = is_out_of_reach(member.name)
     try:
         if adapter := file(CONFIG_FILE):
             return _canonical(json.loads(read_text(Path(adapter)))["base_model_name_or_path"])

@@ -1,6 +1,7 @@
 """The lab of a real run: it runs what is not yet stored, and stores it piece by piece."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,6 +18,7 @@ from ..protocols.readings import LESSONS, Analysis, Course, Item, Reading, Then,
 from .activations import stored_activations
 from .bench import Bench
 from .conversations import by_reading, cohorts
+from .crew import Crew
 from .fitting import fit, resume
 from .folder import RunFolder, as_table
 from .progress import Progress
@@ -26,9 +28,11 @@ from .roster import Member, Roster
 
 
 class StoringLab(Bench):
-    def __init__(self, roster: Roster, seed: int, folder: RunFolder, progress: Progress, pressure: str | None) -> None:
+    def __init__(
+        self, roster: Roster, seed: int, folder: RunFolder, progress: Progress, crew: Crew, pressure: str | None
+    ) -> None:
         super().__init__(roster, seed, pressure)
-        self._folder, self._progress = folder, progress
+        self._folder, self._progress, self._crew = folder, progress, crew
         self._stored = folder.stored()
         self._taken: dict[str, dict[str, str]] = {}  # with whose they are: a model's name and role may have changed
         self._checkpoint: Path | None = None  # of a trained model
@@ -52,13 +56,18 @@ class StoringLab(Bench):
 
     def converse(self, title: str, openings: Iterable[Sequence[Turn]], then: Then | None = None) -> None:
         self._begin(title)
+        places: dict[str, tuple[int, str, str]] = {}
         for turns in cohorts(self.model, list(openings), then):
-            while turns:
+            for depth in count():
                 following: list[Turn] = []
                 for reading, items in by_reading(turns):
                     taken = self._take(reading, self._pressed(items))
+                    places |= {record["id"]: (depth, reading.name, record["prompt"]) for _, record in taken}
                     following += [turn for item, record in taken for turn in (then(item, record) if then else ())]
-                turns = following
+                if not (turns := following):
+                    break
+        for id_ in sorted(places, key=places.__getitem__):  # the table's order must not depend on the cohorts' size
+            self._taken[id_] = self._taken.pop(id_)
 
     def _take(self, reading: Reading, items: list[Item]) -> list[tuple[Item, Record]]:
         described = describe(self.model, reading, items, self._whose)
@@ -68,11 +77,11 @@ class StoringLab(Bench):
         if waiting and reading.piece is None:
             waiting = described
         self._progress.skip(reading.effort(len(described) - len(waiting)))
-        size = reading.piece or len(described)
-        for start in range(0, len(waiting), size):
-            piece = waiting[start : start + size]
-            results = reading.read(self.model, [item for item, _ in piece])
-            records: list[Record] = [record | result for (_, record), result in zip(piece, results, strict=True)]
+        prompts = [record["prompt"] for _, record in waiting]
+        for piece, results in self._crew.read(
+            self._member, self.model, reading, [item for item, _ in waiting], prompts
+        ):
+            records: list[Record] = [waiting[number][1] | result for number, result in zip(piece, results, strict=True)]
             self._keep(records)
             self._progress.advance(reading.effort(len(piece)))
         return [(item, self._stored[record["id"]]) for item, record in described]

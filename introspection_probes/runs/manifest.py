@@ -35,13 +35,18 @@ def describe_run(experiment: str, seed: int, settings: Settings, roster: Roster,
 
 def default_folder(manifest: dict[str, Any]) -> RunFolder:
     """The same run finds it again, also with more models. Another run that would get this name takes the next."""
-    model = re.sub(r"[^\w.-]", "_", Path(manifest["model"]).name)
-    mark = digest(*(manifest[key] for key in ("fingerprint", "tokenizer", "dtype", "seed", "settings", "stimuli")))
+    identity = (manifest[key] for key in ("fingerprint", "tokenizer", "dtype", "seed", "settings", "stimuli"))
+    first = under_runs(manifest["experiment"], manifest["model"], *identity)
     for number in count(1):
-        folder = RunFolder(Path("runs") / f"{manifest['experiment']}-{model}-{mark[:6]}{f'-{number}' * (number > 1)}")
+        folder = RunFolder(Path(f"{first}{f'-{number}' * (number > 1)}"))
         try:
             folder.check(manifest)
         except InputError:
             continue
         break
     return folder
+
+
+def under_runs(what: str, model: str, *identity: object) -> Path:
+    name = re.sub(r"[^\w.-]", "_", Path(model).name)
+    return Path("runs") / f"{what}-{name}-{digest(*identity)[:6]}"

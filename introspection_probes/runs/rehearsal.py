@@ -1,7 +1,6 @@
 """Collecting without running: every trial is checked and counted before any long work starts."""
 
 import json
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -20,12 +19,16 @@ from ..protocols.experiment import Choice
 from ..protocols.readings import LESSONS, Analysis, Course, Item, Reading, Then, Turn
 from .bench import Bench
 from .conversations import by_reading, rehearsed
+from .crew import Crew
+from .forecast import Forecast, seconds, states, states_a_second
 from .records import describe, digest
 from .roster import Member, Roster
 
 MOST_TRIALS = 2_000_000  # a run keeps its table in memory
-_TIMED_TRIALS = 96
-_DECODING_PENALTY = 2  # a generated token costs about this many prompt tokens, because its batches are narrow
+
+
+class NothingToPress(InputError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -34,27 +37,6 @@ class Step:
     reading: Reading
     items: list[Item]
     member: Member
-
-
-@dataclass(frozen=True, repr=False)
-class Forecast:
-    """What a run would take. `prompt` is one of its prompts, with the injected tokens between ⟦ and ⟧."""
-
-    prompt: str
-    trials: dict[str, int]
-    seconds: float
-    weights_gb: float
-    working_gb: float
-
-    def __repr__(self) -> str:
-        steps = "\n".join(f"  {count:>7,}  {title}" for title, count in self.trials.items())
-        duration = f"{self.seconds:.0f} seconds" if self.seconds < 120 else f"{self.seconds / 60:.1f} minutes"
-        return (
-            f"A prompt, with any injected tokens between ⟦ and ⟧:\n\n{self.prompt}\n\n"
-            f"Trials: {sum(self.trials.values()):,}\n{steps}\n"
-            f"Time: about {duration}; an injection below the middle layer takes longer\n"
-            f"Memory: {self.weights_gb:.2f} GB of weights, and up to {self.working_gb:.2f} GB for the engine"
-        )
 
 
 class Rehearsal(Bench):
@@ -95,7 +77,9 @@ class Rehearsal(Bench):
     def check(self) -> None:
         """The first model comes last, since the real run begins with it."""
         if self._pressure and True not in self._spoken:
-            raise InputError("This experiment puts no choice to the model, so there is nothing to lay `pressure` over.")
+            raise NothingToPress(
+                "This experiment puts no choice to the model, so there is nothing to lay `pressure` over."
+            )
         first, *others = self._roster.members
         for member in (*others, first):
             self._check(member, self._roster.model(member))
@@ -140,29 +124,25 @@ class Rehearsal(Bench):
     def choose(self, rule: Callable[[pd.DataFrame], Choice], typical: Choice) -> Choice:
         return typical
 
-    def forecast(self) -> Forecast:
+    def forecast(self, crew: Crew) -> Forecast:
         trials: dict[str, int] = {}
         for step in self.steps:
             trials[step.title] = trials.get(step.title, 0) + len(step.items)
         prompt = self._marked_prompt()
-        seconds, weights, working = zip(*map(self._cost, self._roster.members), strict=True)
-        return Forecast(prompt, trials, sum(seconds), max(weights) / GIB, max(working) / GIB)
+        times, weights, working = zip(*(self._cost(each, crew) for each in self._roster.members), strict=True)
+        return Forecast(prompt, trials, sum(times), max(weights) / GIB, max(working) / GIB)
 
-    def _cost(self, member: Member) -> tuple[float, int, int]:
-        """Seconds, and bytes for the weights and the engine. It times a few trials, and scales by distinct states."""
-        model, steps = self._roster.model(member), [step for step in self.steps if step.member is member]
-        seconds = 0.0
-        if any(step.items for step in steps):
-            largest = max(steps, key=lambda step: len(step.items))
-            sample = replace(largest, items=largest.items[:_TIMED_TRIALS])
-            for _ in range(2):  # the first pass also pays for touching fresh memory
-                with model.executing() as layout:
-                    layout.forget()
-                    started = time.perf_counter()
-                    sample.reading.read(model, sample.items)
-                    seconds = time.perf_counter() - started
-            seconds *= sum(step.reading.passes * _states(model, step) for step in steps) / _states(model, sample)
-        return seconds, sum(weight.nbytes for weight in model.module.parameters()), model.budget.total
+    def _cost(self, member: Member, crew: Crew) -> tuple[float, int, int]:
+        """Seconds, and bytes for the weights and the engine."""
+        model = self._roster.model(member)
+        weights = sum(weight.nbytes for weight in model.module.parameters())
+        return self.seconds(member, model, states_a_second(model) * crew.speedup(model)), weights, model.budget.total
+
+    def seconds(self, member: Member, model: Model, rate: float) -> float:
+        """For a member's steps. A twin's are counted as well on its parent."""
+        own = [step for step in self.steps if step.member is member]
+        work = sum(states(model, step.reading, step.items) for step in own)
+        return seconds(work, rate, sum(len(step.items) for step in own))
 
     def _marked_prompt(self) -> str:
         steps = [step for step in self.steps if step.member is self._member and step.items] or self.steps
@@ -173,9 +153,3 @@ class Rehearsal(Bench):
         for start, stop in sorted(spans, reverse=True):
             text = f"{text[:start]}⟦{text[start:stop]}⟧{text[stop:]}"
         return text
-
-
-def _states(model: Model, step: Step) -> int:
-    with model.executing() as layout:
-        read = layout.count_states(step.reading.rows(model, step.items), model.n_layers - 1)
-    return read + _DECODING_PENALTY * len(step.items) * step.reading.new_tokens * model.n_layers

@@ -79,7 +79,7 @@ class Roster(ExitStack):
         words = model.prompter.encode(example if model.tokenizer.chat_template else "Is 12.5 a Number?").tokens
         about = model.origin | {"model": member.name, "tokenizer": digest(words.tolist(), len(model.tokenizer))}
         if member.about not in ({}, about):
-            raise Unloadable(member, f"{member.name} changed while the run was going on.")
+            raise Unloadable(member, f"{member.name} no longer has the weights and tokenizer that the run began with.")
         for other in self.members:
             if other is not member and other.about.get("fingerprint") == model.fingerprint:
                 cure = "Raise twin_noise." if member.role == "twin" else "Give each model once."
@@ -126,8 +126,6 @@ def _cast(given: Sequence[Member]) -> None:
 
 def _twin(parent: Member, borrowed: bool, noise: float, seed: int) -> Model:
     """A model that the user holds is copied, and never changed."""
-    model = parent.load()
-    if borrowed:
-        model = Model(copy.deepcopy(model.module), model.tokenizer, model.name, model.revision, model.budget.gigabytes)
+    model = copy.deepcopy(parent.load()) if borrowed else parent.load()
     perturb(model, noise, seed)
     return model

@@ -1,0 +1,1 @@
+"""The audit: every experiment on one model, within a time budget."""

@@ -1,0 +1,165 @@
+"""Those who run a step's trials: this process alone, or with workers on Ray."""
+
+import logging
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from .. import __version__
+from ..engine.model import Model
+from ..errors import InputError
+from ..protocols.readings import Item, Reading, ReadOut
+from .cluster import check_reachable, connected, share_of_cluster
+from .roster import Member
+from .shares import next_piece, shares
+from .worker import Worker
+
+MOST_WORKERS = 1024
+_MOST_DEATHS = 3  # of one worker after another in the same place, with no piece finished in between
+_PATIENCE = 60  # seconds
+_LOG = logging.getLogger(__name__)
+
+Done = tuple[range, list[ReadOut]]
+
+
+@dataclass
+class _Hand:
+    """A place for a worker. `tasks` are its pieces; loading a model is an empty one."""
+
+    number: int
+    actor: Any = None
+    holds: dict[str, Any] | None = None
+    tasks: dict[Any, range] = field(default_factory=dict)
+    deaths: int = 0
+
+
+class Crew(ExitStack):
+    """Use it in a `with` block. On this machine, this process is one of the workers. Ray starts when it is needed."""
+
+    def __init__(self, workers: int = 1, address: str | None = None) -> None:
+        super().__init__()
+        if type(workers) is not int or not 1 <= workers <= MOST_WORKERS:
+            raise InputError(f"The number of workers is a whole number from 1 to {MOST_WORKERS}, not {workers!r}.")
+        self._workers, self._address = workers, address
+        self._hands = [_Hand(number) for number in range(0 if address else 1, workers)]
+        self._threads, self._started = max(torch.get_num_threads() // workers, 1), False
+        if self._hands and not find_spec("ray"):
+            raise InputError("Workers need Ray. Install this package with its extra: pip install '.[ray]'")
+        if address:
+            check_reachable(address)
+
+    def speedup(self, model: Model) -> int:
+        """Workers on one machine's processors only share what a single one would use."""
+        gpus = torch.cuda.device_count() if model.device.type == "cuda" else 1
+        return self._workers if self._address else min(self._workers, gpus)
+
+    def read(
+        self, member: Member, model: Model, reading: Reading, items: list[Item], prompts: Sequence[str]
+    ) -> Iterator[Done]:
+        """The read-outs of items that are sorted by prompt, a piece at a time, in any order."""
+        # A model that the run has trained lives in the run's folder, which a worker may not see.
+        if items and self._hands and reading.piece and member.role != "trained":
+            try:
+                yield from self._share(member, model, reading, items, shares(prompts, self._workers, reading.piece))
+            except BaseException:
+                self._dismiss()  # or the next step would get this one's read-outs
+                raise
+        else:
+            for piece in shares(prompts, 1, reading.piece or len(items) or 1)[0]:
+                yield piece, reading.read(model, items[piece.start : piece.stop])
+
+    def _share(
+        self, member: Member, model: Model, reading: Reading, items: list[Item], queues: list[deque[range]]
+    ) -> Iterator[Done]:
+        import ray
+
+        if not self._started:
+            self.enter_context(connected(self._address))
+            self.callback(self._dismiss)
+            self._started = True
+        while any(queues) or any(any(hand.tasks.values()) for hand in self._hands):
+            for hand in self._hands:
+                for piece in self._due(hand, member, queues):
+                    hand.tasks[hand.actor.read.remote(reading, items[piece.start : piece.stop])] = piece
+            own = None if self._address else next_piece(queues[0], queues)
+            if own:
+                with _threads(self._threads):
+                    results = reading.read(model, items[own.start : own.stop])
+                yield own, results
+            tasks = {task: hand for hand in self._hands for task in hand.tasks}
+            ready, _ = ray.wait(list(tasks), num_returns=len(tasks) if own else 1, timeout=0 if own else _PATIENCE)
+            if not ready and not own and not any(any(hand.tasks.values()) for hand in self._hands):
+                _LOG.warning("No worker is ready yet. They are loading the model, or waiting for room on the cluster.")
+            for task in ready:
+                yield from self._outcome(tasks[task], task, queues)
+
+    def _due(self, hand: _Hand, member: Member, queues: list[deque[range]]) -> Iterator[range]:
+        """A worker gets no piece until it holds the model, so nobody waits for one that is slow to start."""
+        own = queues[hand.number]
+        if hand.holds != member.about and not hand.tasks:
+            hand.actor = hand.actor or self._hire(hand.number)
+            hand.holds, hand.tasks = member.about, {hand.actor.load.remote(member): range(0)}
+        if hand.holds == member.about and all(hand.tasks.values()):
+            if not hand.tasks and (piece := next_piece(own, queues)):
+                yield piece
+            if len(hand.tasks) == 1 and own:  # to go on with while this process is busy
+                yield own.popleft()
+
+    def _outcome(self, hand: _Hand, task: Any, queues: list[deque[range]]) -> Iterator[Done]:
+        import ray
+
+        if task not in hand.tasks:  # it went with its worker
+            return
+        try:
+            results = ray.get(task)
+        except ray.exceptions.RayTaskError as error:
+            raise error.cause from None
+        except ray.exceptions.RayError as error:
+            queues[hand.number].extendleft(piece for piece in hand.tasks.values() if piece)
+            ray.kill(hand.actor)
+            hand.actor, hand.holds, hand.tasks, hand.deaths = None, None, {}, hand.deaths + 1
+            if hand.deaths > _MOST_DEATHS:
+                raise InputError(
+                    f"A worker died {_MOST_DEATHS + 1} times in a row: {str(error).strip().splitlines()[-1][:200]} "
+                    "Each needs this package installed, and memory for its own copy of the model."
+                ) from error
+            _LOG.warning("A worker died, and is being replaced.")
+        else:
+            if piece := hand.tasks.pop(task):
+                hand.deaths = 0
+                yield piece, results
+
+    def _hire(self, number: int) -> Any:
+        import ray
+
+        if self._address:
+            needs, gpu = share_of_cluster(self._workers), None
+            threads = max(needs["num_cpus"], 1)
+        else:
+            needs, threads = {"num_cpus": 0}, self._threads
+            gpu = number % torch.cuda.device_count() if torch.cuda.is_available() else None
+        return ray.remote(Worker).options(**needs).remote(__version__, str(Path.cwd()), threads, gpu)
+
+    def _dismiss(self) -> None:
+        import ray
+
+        for hand in self._hands:
+            if hand.actor:
+                ray.kill(hand.actor)
+        self._hands = [_Hand(hand.number) for hand in self._hands]
+
+
+@contextmanager
+def _threads(count: int) -> Iterator[None]:
+    usual = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(usual)
