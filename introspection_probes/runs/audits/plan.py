@@ -71,7 +71,7 @@ def make_plan(model: Model, rate: float, names: Sequence[str], minutes: float | 
         )
     for size in _SIZES[1:]:
         for name in names:
-            # Counting a larger size takes time, and none costs less than half as much again.
+            # Counting a larger size takes time, and few cost less than half as much again.
             if spare > parts[name].seconds / 2 and (more := part(name, size).seconds - parts[name].seconds) <= spare:
                 parts[name], spare = part(name, size), spare - more
         if any(each.size != size for each in parts.values()):
