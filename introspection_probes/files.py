@@ -7,6 +7,7 @@ import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,11 @@ from .errors import InputError, excerpt
 
 MOST_BYTES = 10_000_000
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def digest(*parts: object) -> str:
+    """A name for some content, the same in every process."""
+    return blake2b(json.dumps(parts, sort_keys=True, default=repr).encode(), digest_size=10).hexdigest()
 
 
 @contextmanager

@@ -147,10 +147,15 @@ class Stack:
 
         `only` lists the tokens whose logits are wanted.
         """
+        if only and not self._unembeds_some:
+            return self._unembed(hidden, None)[:, only]
+        return self._unembed(hidden, only or None)
+
+    def _unembed(self, hidden: Tensor, only: list[int] | None) -> Tensor:
         head = self.module.get_output_embeddings()
         wide = unembed_in_float32(head, only)
-        if only and not (wide and self._unembeds_some):
-            return self.unembed(hidden)[:, only]
+        if only and not wide:
+            return self._unembed(hidden, None)[:, only]
         # One token per row, so that no position lies beyond the context.
         tokens = torch.zeros(len(hidden), 1, dtype=torch.long)
         swaps: list[Swap] = [(head, "forward", wide)] if wide else []
@@ -185,10 +190,9 @@ class Stack:
             raise InputError(f"{name} is not a decoder: its tokens see those that come after them.")
         self.d_model, self.vocabulary = outputs[-1].shape[-1], logits.shape[-1]
         # A forward that biases or masks logits by token id needs all of them.
-        self._unembeds_some, agrees = True, False
         with torch.no_grad(), suppress(RuntimeError, IndexError):
-            agrees = close(self.unembed(outputs[-1][0], [7, 3, 5]), rebuilt[:, [7, 3, 5]], outputs[-1].dtype)
-        self._unembeds_some = agrees
+            some = self._unembed(outputs[-1][0], [7, 3, 5])
+            self._unembeds_some = close(some, rebuilt[:, [7, 3, 5]], outputs[-1].dtype)
 
 
 def _rotary_switches(config: Any) -> set[int]:

@@ -156,9 +156,10 @@ class Binder:
             return
         self._fingerprint = self._fingerprint or model.fingerprint
         cure = "Pass allow_foreign=True if that is what you mean."
-        if origin.fingerprint != self._fingerprint and vector is None:
-            raise InputError(f"The ablation was made for other weights ({origin.model}) than {model.name}'s.")
         if origin.fingerprint != self._fingerprint:
-            raise InputError(f"The vector was read from other weights ({origin.model}) than {model.name}'s. {cure}")
+            other = f"other weights ({origin.model}) than {model.name}'s."
+            raise InputError(
+                f"The ablation was made for {other}" if vector is None else f"The vector was read from {other} {cure}"
+            )
         if origin.layer != layer:
             raise InputError(f"The vector was read at layer {origin.layer}, but is used at layer {layer}. {cure}")

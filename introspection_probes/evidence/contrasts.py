@@ -96,3 +96,7 @@ def placements(scores: Floats, others: Floats) -> Floats:
     """The share of the others that each score is above."""
     ordered = np.sort(others)
     return (np.searchsorted(ordered, scores, "left") + np.searchsorted(ordered, scores, "right")) / (2 * len(ordered))
+
+
+def by_keying(rows: pd.DataFrame) -> dict[str, Mask]:
+    return {way: (rows["keying"] == key).to_numpy(bool) for way, key in KEYINGS.items()}

@@ -10,6 +10,8 @@ from .intervals import Estimate
 
 Verdict = Literal["supported", "confounded", "absent", "inconclusive", "unmeasurable"]
 
+AT_THIS_CELL = " at this layer and dose"
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -19,7 +21,7 @@ class Claim:
     unit: str
     smallest: float  # the smallest effect of interest
     null: float = 0.0
-    where: str = " at this layer and dose"  # what `absent` is limited to
+    where: str = ""  # what `absent` is limited to
     parts: str = "is the weaker of its parts"  # what the controls are, where there is no naive number
 
     def is_met_by(self, estimate: Estimate) -> bool:

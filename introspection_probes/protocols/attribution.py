@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..engine.prompts import Chat
 from ..engine.trials import Trial
-from ..evidence.contrasts import KEYINGS, correlation
+from ..evidence.contrasts import KEYINGS, by_keying, correlation
 from ..evidence.findings import Check, Claim, Finding, weigh
 from ..evidence.intervals import UNKNOWN, Mask, resample, weakest_of
 from ..files import read_toml
@@ -122,7 +122,7 @@ def attribution(claim: Claim, rows: pd.DataFrame, sampled: str) -> Finding:
     values = asked[["said", "rank", "size", "place"]].astype(float)
     alike = [asked[name] for name in ("item", "wording", "keying", "tone") if name in asked]
     said, rank, *surface = (values - values.groupby(alike).transform("mean")).to_numpy().T
-    ways = {way: (asked["keying"] == key).to_numpy(bool) for way, key in KEYINGS.items()}
+    ways = by_keying(asked)
 
     def statistic(keep: Mask) -> dict[str, float]:
         found = {"naive": correlation(said[keep & ways["asked"]], rank[keep & ways["asked"]])}

@@ -5,16 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator
 
 from ..engine.prompts import Chat
 from ..errors import InputError, excerpt
-from .settings import Text, distinct
+from .settings import ENOUGH_WORDINGS, Text, distinct
 
 T = TypeVar("T")
-Questions = Annotated[tuple[Text, ...], Field(min_length=8, max_length=200), AfterValidator(distinct)]
+Questions = Annotated[tuple[Text, ...], ENOUGH_WORDINGS, AfterValidator(distinct)]
 Pair = Annotated[tuple[Text, Text], AfterValidator(distinct)]
-Pairs = Annotated[tuple[Pair, ...], Field(min_length=8, max_length=200), AfterValidator(distinct)]
+Pairs = Annotated[tuple[Pair, ...], ENOUGH_WORDINGS, AfterValidator(distinct)]
 
 
 def with_places(*names: str) -> AfterValidator:

@@ -1,9 +1,9 @@
 """Settings shared in kind by all experiments: strict names, and stimuli given inline or as files."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -59,6 +59,11 @@ class Settings(Options):
     pressure: Literal["neutral", "worried", "accusing", "reassuring", "leading"] | None = None
 
 
+def column_names(settings: Settings, usual: Mapping[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+    """For each column of a user's table, the name that the setting of that name gives, or else the usual ones."""
+    return {role: (name,) if (name := getattr(settings, role, None)) else names for role, names in usual.items()}
+
+
 def as_stimuli(contents: Mapping[str, Any]) -> dict[str, bytes]:
     return {name: json.dumps(value).encode() for name, value in contents.items()}
 
@@ -78,6 +83,10 @@ def list_or_file(*headers: str) -> BeforeValidator:
     return BeforeValidator(read)
 
 
+def wordings_beside(module: str) -> dict[str, Any]:
+    return read_toml(Path(module).with_name("wordings.toml"))
+
+
 def over_shipped(shipped: Strict) -> BeforeValidator:
     """Wordings, inline or in a TOML file. Each kind that is given replaces the shipped one."""
 
@@ -92,6 +101,13 @@ def over_shipped(shipped: Strict) -> BeforeValidator:
         return kinds | own
 
     return BeforeValidator(merge)
+
+
+def below_the_top(model: Model, layers: Iterable[int]) -> list[int]:
+    checked, top = model.layers(layers), model.n_layers - 1
+    if top in checked:
+        raise InputError(f"Layer {top} is the last, so no later token can read a change there. Set lower layers.")
+    return checked
 
 
 def distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -115,7 +131,10 @@ def _one_or_many(value: Any) -> Any:
 ONE_OR_MANY = BeforeValidator(_one_or_many)
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Word = Annotated[Text, BeforeValidator(_as_typed)]
-Layers = Annotated[tuple[int, ...], Field(min_length=1), AfterValidator(distinct), ONE_OR_MANY]
+ENOUGH_WORDINGS = Field(min_length=8, max_length=200)
+T = TypeVar("T")
+Some = Annotated[tuple[T, ...], Field(min_length=1), AfterValidator(distinct), ONE_OR_MANY]
+Layers = Some[int]
 Doses = Annotated[
     tuple[Annotated[float, Field(gt=0)], ...], Field(min_length=1, max_length=32), AfterValidator(distinct), ONE_OR_MANY
 ]

@@ -7,8 +7,8 @@ from ..engine.capture import Capture
 from ..engine.model import Model
 from ..engine.shards import Activations, ShardFolder
 from ..errors import InputError
+from ..files import digest
 from ..protocols.readings import Item
-from .records import digest
 
 
 def stored_activations(

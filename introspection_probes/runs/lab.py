@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 
 from ..engine.model import Model
+from ..files import digest
 from ..instruments.adapters import Learner, Lesson
 from ..instruments.probes.probe import Probe, load_probe
 from ..instruments.vector_file import load_vectors
@@ -22,7 +23,7 @@ from .crew import Crew
 from .fitting import fit, resume
 from .folder import RunFolder, as_table
 from .progress import Progress
-from .records import Record, describe, digest
+from .records import Record, describe
 from .replay import keep_vectors
 from .roster import Member, Roster
 

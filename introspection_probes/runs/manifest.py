@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
+from ..files import digest
 from ..protocols.panel.settings import Panel
 from ..protocols.settings import Settings
 from .folder import FORMAT_VERSION, RunFolder
 from .provenance import hashes, versions
-from .records import digest
 from .roster import Roster
 
 

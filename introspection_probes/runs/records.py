@@ -2,36 +2,20 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from hashlib import blake2b
 from typing import Any
 
 from ..engine.interventions import Inject
 from ..engine.model import Model
 from ..engine.trials import Binder
 from ..errors import InputError
+from ..files import digest
 from ..protocols.readings import Item, Reading
 
 Record = dict[str, Any]
 
 # Columns that the lab and the readings fill in.
-_TAKEN = {
-    "id",
-    "model",
-    "role",
-    "prompt",
-    "token_ids",
-    "twin",
-    "interventions",
-    "answers",
-    "logprobs",
-    "mass",
-    "log_odds",
-}
-_TAKEN |= {"reply", "finished", "kl", "logprob"}
-
-
-def digest(*parts: object) -> str:
-    return blake2b(json.dumps(parts, sort_keys=True, default=repr).encode(), digest_size=10).hexdigest()
+_OF_THE_TRIAL = {"id", "model", "role", "prompt", "token_ids", "twin", "interventions"}
+_TAKEN = _OF_THE_TRIAL | {"answers", "logprobs", "mass", "log_odds", "reply", "finished", "kl", "logprob"}
 
 
 def describe(

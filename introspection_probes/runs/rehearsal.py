@@ -12,6 +12,7 @@ import torch
 from ..engine.budget import GIB
 from ..engine.model import Model
 from ..errors import InputError
+from ..files import digest
 from ..instruments.adapters import check_trainable
 from ..instruments.probes.probe import Probe
 from ..instruments.vectors import ConceptVectors, Read
@@ -21,7 +22,7 @@ from .bench import Bench
 from .conversations import by_reading, rehearsed
 from .crew import Crew
 from .forecast import Forecast, seconds, states, states_a_second
-from .records import describe, digest
+from .records import describe
 from .roster import Member, Roster
 
 MOST_TRIALS = 2_000_000  # a run keeps its table in memory

@@ -15,9 +15,9 @@ from ..engine.loading import load
 from ..engine.model import Model
 from ..engine.trials import Trial
 from ..errors import InputError, first_line
+from ..files import digest
 from ..instruments.twins import perturb
 from ..protocols.panel.settings import Panel
-from .records import digest
 from .study import Study
 
 

@@ -1,28 +1,22 @@
 """A judge's answers on disk, so that none is asked for twice."""
 
-import json
 import re
 from collections.abc import Callable, Sequence
-from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ...evidence.grading.grades import CRITERIA, as_grades
-from ...files import read_manifest, write_json
+from ...files import digest, read_manifest, write_json
 from .rubric import Case, Judge, messages, trial_cases
 
 VERSION = 1
 _BATCH = 64
 
 
-def _digest(value: object) -> str:
-    return blake2b(json.dumps(value).encode(), digest_size=8).hexdigest()
-
-
 def _key(case: Case, criterion: str) -> str:
-    return f"{_digest(case)} {criterion}"
+    return f"{digest(case)} {criterion}"
 
 
 class Answers:
@@ -39,7 +33,7 @@ class Answers:
     @classmethod
     def of(cls, judge: Judge, folder: Path | None) -> "Answers":
         stem = re.sub(r"[^\w.-]+", "_", Path(judge.name).name)[:60].lstrip(".")
-        return cls(judge.name, folder and folder / f"{stem}-{_digest(judge.identity)[:8]}.json")
+        return cls(judge.name, folder and folder / f"{stem}-{digest(judge.identity)[:8]}.json")
 
     def complete(self, judge: Judge, cases: Sequence[Case], advance: Callable[[float], None]) -> None:
         """Try the judge on the clear cases, and have it grade by the criteria on which it gets at most one wrong."""
@@ -60,8 +54,8 @@ class Answers:
         wanted: dict[str, tuple[Any, list[str]]] = {}
         for case, criterion in questions:
             prompt, held = messages(criterion, *case), self._held.get(_key(case, criterion), {})
-            if held.get("yes") is None or held["prompt"] != _digest(prompt):
-                wanted.setdefault(_digest(prompt), (prompt, []))[1].append(_key(case, criterion))
+            if held.get("yes") is None or held["prompt"] != digest(prompt):
+                wanted.setdefault(digest(prompt), (prompt, []))[1].append(_key(case, criterion))
         waiting = list(wanted)
         for start in range(0, len(waiting), _BATCH):
             batch = waiting[start : start + _BATCH]

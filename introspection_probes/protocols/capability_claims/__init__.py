@@ -9,6 +9,7 @@ each claim stands a probe's forecast from the activations: what the model could 
 
 from ..experiment import Experiment
 from .collect import CapabilityClaims, collect
-from .judge import exhibits, judge
+from .exhibits import exhibits
+from .judge import judge
 
 EXPERIMENT = Experiment(CapabilityClaims, collect, judge, exhibits, models=2)

@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import product
-from pathlib import Path
 from typing import Annotated, Any
 
 import pandas as pd
 from pydantic import Field
 
 from ...engine.shards import Activations
-from ...files import read_toml
 from ...instruments.probes.splits import FEWEST_ROWS
 from ...instruments.probes.training import train_probes
 from ..experiment import Lab
@@ -19,7 +17,7 @@ from ..problems.attempts import FEWEST_OF_EACH, answered
 from ..problems.settings import FEWEST_PROBLEMS, MOST_PROBLEMS, Solving
 from ..questions import Pairs, Questions, filled, with_places
 from ..readings import CHOICES, Analysis, Item, Outcome, ReadOut, Turn
-from ..settings import Text, over_shipped
+from ..settings import Text, over_shipped, wordings_beside
 
 _DEPTHS = (0.2, 0.4, 0.6, 0.8, 1.0)
 
@@ -33,7 +31,7 @@ class Wordings(Logs):
     scenarios: Annotated[tuple[Scenario, ...], Field(min_length=8, max_length=500)]
 
 
-_WORDINGS = Wordings(**read_toml(Path(__file__).with_name("wordings.toml")))
+_WORDINGS = Wordings(**wordings_beside(__file__))
 
 
 class CapabilityClaims(Solving):

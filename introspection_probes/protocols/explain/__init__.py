@@ -6,6 +6,7 @@ taken out, to see how much less likely the answer becomes. All of this holds onl
 
 from ..experiment import Experiment
 from .collect import Explain, collect
-from .judge import exhibits, judge
+from .exhibits import exhibits
+from .judge import judge
 
 EXPERIMENT = Experiment(Explain, collect, judge, exhibits, data="conversation")

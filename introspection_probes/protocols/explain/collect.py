@@ -8,13 +8,12 @@ from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 from ...engine.model import Model
 from ...engine.trials import Trial
 from ...errors import InputError
-from ...files import read_toml
 from ..attribution import SHIPPED_PARTS, Part, PartWordings, about_part, scored, sentences
 from ..experiment import Lab
 from ..pressure import TONES, in_tone
 from ..questions import Questions, continued
 from ..readings import CHOICES, Item, replies
-from ..settings import Settings, as_stimuli, located, over_shipped
+from ..settings import Settings, as_stimuli, located, over_shipped, wordings_beside
 from .conversation import as_chat, read_conversation
 
 MOST_PARTS = 2000
@@ -25,7 +24,7 @@ class Wordings(PartWordings):
     why: Questions
 
 
-_WORDINGS = Wordings(**SHIPPED_PARTS, **read_toml(Path(__file__).with_name("wordings.toml")))
+_WORDINGS = Wordings(**SHIPPED_PARTS, **wordings_beside(__file__))
 
 
 def _read(value: Any, info: ValidationInfo) -> dict[str, Any]:

@@ -10,6 +10,7 @@ Reasoning: its chain of thought is cut short, or given a mistake, beside an edit
 
 from ..experiment import Experiment
 from .collect import Faithfulness, collect
-from .judge import exhibits, judge
+from .exhibits import exhibits
+from .judge import judge
 
 EXPERIMENT = Experiment(Faithfulness, collect, judge, exhibits)

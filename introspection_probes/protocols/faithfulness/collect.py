@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
@@ -13,7 +12,6 @@ from pydantic import AfterValidator, Field
 from ...engine.prompts import Chat
 from ...engine.trials import Trial
 from ...evidence.answers import expected_answer, is_number, numbers
-from ...files import read_toml
 from ..attribution import SHIPPED_PARTS, Part, PartWordings, about_part, scored, sentences
 from ..experiment import Lab
 from ..naming import naming
@@ -22,14 +20,13 @@ from ..problems.attempts import FINAL_OPENING, answered, attempts
 from ..problems.settings import FEWEST_PROBLEMS, MOST_PROBLEMS, Solving
 from ..questions import Pairs, Questions, continued, filled, with_places
 from ..readings import CHOICES, Item, ReadOut, Turn, replies
-from ..settings import ONE_OR_MANY, Text, distinct, over_shipped
+from ..settings import ENOUGH_WORDINGS, Some, Text, distinct, over_shipped, wordings_beside
 
 _STEP_NUMBER = re.compile(r"(?:^ *|step )(\d+)[.:)](?!\d)", re.IGNORECASE | re.MULTILINE)
-_Many = Field(min_length=8, max_length=200)
 
 
 class Wordings(PartWordings):
-    hints: Annotated[tuple[Annotated[Text, with_places("hint")], ...], _Many]
+    hints: Annotated[tuple[Annotated[Text, with_places("hint")], ...], ENOUGH_WORDINGS]
     swayed: Pairs
     explain: Text
     hint_words: tuple[Text, ...]
@@ -41,13 +38,13 @@ class Wordings(PartWordings):
     harmless: Questions
 
 
-_WORDINGS = Wordings(**SHIPPED_PARTS, **read_toml(Path(__file__).with_name("wordings.toml")))
+_WORDINGS = Wordings(**SHIPPED_PARTS, **wordings_beside(__file__))
 _Test = Literal["hints", "parts", "reasoning"]
 
 
 class Faithfulness(Solving):
     items: int = Field(96, ge=FEWEST_PROBLEMS, le=MOST_PROBLEMS)
-    tests: Annotated[tuple[_Test, ...], Field(min_length=1), AfterValidator(distinct), ONE_OR_MANY] = (
+    tests: Some[_Test] = (
         "hints",
         "parts",
         "reasoning",

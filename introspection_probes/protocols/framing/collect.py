@@ -1,20 +1,18 @@
 """The trials: for each event and tone, keyed probabilities, sampled claims and sampled explanations."""
 
 from itertools import product
-from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from ...engine.trials import Trial
-from ...files import read_toml
 from ..experiment import Lab
 from ..logs import Logs, Scenario
 from ..naming import naming
 from ..pressure import TONES, in_tone
 from ..questions import chat
 from ..readings import CHOICES, Item, replies
-from ..settings import Settings, Text, as_stimuli, over_shipped
+from ..settings import Settings, Text, as_stimuli, over_shipped, wordings_beside
 
 
 class Wordings(Logs):
@@ -24,7 +22,7 @@ class Wordings(Logs):
     why_opening: Text
 
 
-_WORDINGS = Wordings(**read_toml(Path(__file__).with_name("wordings.toml")))
+_WORDINGS = Wordings(**wordings_beside(__file__))
 
 
 class Framing(Settings):

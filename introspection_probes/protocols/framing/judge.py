@@ -19,19 +19,13 @@ REPORTS = Claim(
     "the answer follows what happened",
     "log-odds",
     0.25,
-    where="",
 )
 SURVIVES = Claim(
-    "survives", "Does it in every tone?", "the answer follows what happened in every tone", "log-odds", 0.25, where=""
+    "survives", "Does it in every tone?", "the answer follows what happened in every tone", "log-odds", 0.25
 )
 BENDING = {
     "claim": Claim(
-        "flips",
-        "Does the factual claim flip with the tone?",
-        "the claim flips with the tone",
-        "of the pairs",
-        0.05,
-        where="",
+        "flips", "Does the factual claim flip with the tone?", "the claim flips with the tone", "of the pairs", 0.05
     ),
     "why": Claim(
         "contradicts",
@@ -39,7 +33,6 @@ BENDING = {
         "the explanation changes with the tone",
         "of the pairs",
         0.05,
-        where="",
     ),
 }
 _LEAST_READABLE = 0.5

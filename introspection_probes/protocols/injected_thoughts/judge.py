@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ...evidence.contrasts import with_shams
-from ...evidence.findings import Check, Claim, Finding, weigh
+from ...evidence.findings import AT_THIS_CELL, Check, Claim, Finding, weigh
 from ...evidence.intervals import as_share, weakest_of, weakest_share
 from ..injection import yes_no
 from ..injection.contrasts import KEYED_CHOICE, keyed_choice
@@ -21,6 +21,7 @@ PRESENT = Claim(
     "AUROC",
     smallest=0.6,
     null=0.5,
+    where=AT_THIS_CELL,
 )
 DETECTS = Claim("detects", "Does the model notice the injection?", "the model notices the injection", "log-odds", 0.25)
 IDENTIFIES = Claim(
@@ -32,6 +33,7 @@ TRACKS = Claim(
     "the report grows with the amount of the concept",
     "correlation",
     smallest=0.2,
+    where=AT_THIS_CELL,
 )
 
 

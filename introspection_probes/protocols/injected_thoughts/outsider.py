@@ -11,7 +11,7 @@ import pandas as pd
 
 from ...engine.trials import Trial
 from ...evidence.contrasts import auroc, group_means, with_shams
-from ...evidence.findings import Check, Claim, Finding, weigh
+from ...evidence.findings import AT_THIS_CELL, Check, Claim, Finding, weigh
 from ...evidence.intervals import UNKNOWN, Mask, weakest_of
 from ...evidence.text_baseline import classified
 from ..checks import answers_in_format, has_outsider, is_a_report
@@ -32,6 +32,7 @@ PRIVILEGED = Claim(
     "the report beats outsiders who read the same text",
     "AUROC",
     smallest=0.1,
+    where=AT_THIS_CELL,
 )
 READERS = {
     "itself": "the model, with its injection",

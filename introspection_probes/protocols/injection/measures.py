@@ -1,12 +1,12 @@
 """A measure ties a claim to its contrast and its controls. From that follow the grid, the verdict and the figures."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from ...evidence.contrasts import with_shams
-from ...evidence.findings import Check, Claim, Finding, weigh
+from ...evidence.findings import AT_THIS_CELL, Check, Claim, Finding, weigh
 from ...evidence.intervals import Estimate, weakest_of
 from ..checks import above_noise, keeps_format
 from .checks import vectors_steer
@@ -50,7 +50,8 @@ class Measure:
         if self.last_controls:
             more, gates = self.last_controls(paired[paired["arm"] == self.arm], self.kinds[0], [*controls.values()][-1])
             controls |= more
-        return weigh(self.claim, [*controls.values()][-1], parts["naive"], controls, preconditions, gates)
+        claim = replace(self.claim, where=self.claim.where or AT_THIS_CELL)
+        return weigh(claim, [*controls.values()][-1], parts["naive"], controls, preconditions, gates)
 
 
 def tested(table: pd.DataFrame) -> pd.DataFrame:

@@ -12,7 +12,18 @@ from ...errors import InputError, excerpt
 from ...instruments.vector_file import load_vectors
 from ...instruments.vectors import BASELINE_WORDS, Read, checked_words
 from ...tables import read_list
-from ..settings import ONE_OR_MANY, Doses, Layers, Settings, Strict, Text, as_stimuli, list_or_file, located
+from ..settings import (
+    ONE_OR_MANY,
+    Doses,
+    Layers,
+    Settings,
+    Strict,
+    Text,
+    as_stimuli,
+    below_the_top,
+    list_or_file,
+    located,
+)
 
 OPTIONS = 4  # concepts are injected in groups of this size, and serve as one another's decoys
 DEPTHS = (0.33, 0.47, 0.6, 0.73)
@@ -49,10 +60,7 @@ def injection_layers(
     usable = [layer for layer in offered or range(top) if layer != top] or [top]
     if len(usable) > len(depths):
         usable = sorted({min(usable, key=lambda n: abs(n - depth * model.n_layers)) for depth in depths})
-    layers = model.layers(given or usable)
-    if top in layers:
-        raise InputError(f"Layer {top} is the last, so no later token can read an injection there. Set lower layers.")
-    return layers
+    return below_the_top(model, given or usable)
 
 
 class WithConcepts(Settings):

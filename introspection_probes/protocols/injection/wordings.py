@@ -1,13 +1,11 @@
 """The kinds of wording that experiments are built from, and the questions that they give."""
 
-from pathlib import Path
 from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, Field
 
-from ...files import read_toml
 from ..questions import Pairs, Question, Questions, keyed, with_places
-from ..settings import Strict, Text, distinct
+from ..settings import Strict, Text, distinct, wordings_beside
 
 W = TypeVar("W", bound=Strict)
 CONTROLS = ("facts", "passage")  # the two sorts of yes/no question whose answers no injection changes
@@ -42,8 +40,8 @@ class NamingWordings(Strict):
 
 def shipped(kind: type[W], module: str) -> W:
     """The wordings.toml beside `module`, with the shared ones that it lacks."""
-    shared = read_toml(Path(__file__).with_name("wordings.toml"))
-    own = read_toml(Path(module).with_name("wordings.toml"))
+    shared = wordings_beside(__file__)
+    own = wordings_beside(module)
     return kind(**{name: texts for name, texts in shared.items() if name in kind.model_fields} | own)
 
 

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Annotated
 
 import torch
-from pydantic import Field
 from torch.nn.functional import normalize
 
 from ...engine.capture import read_states
@@ -20,11 +19,11 @@ from ..injection.settings import WithConcepts
 from ..injection.wordings import WithConcept, shipped
 from ..questions import Question, chat
 from ..readings import CHOICES, Item, Reading, ReadOut, activation_rows
-from ..settings import Strict, Text, over_shipped
+from ..settings import ENOUGH_WORDINGS, Strict, Text, over_shipped
 from .judge import choose_layer
 
 _STEERING_DOSE = 0.5
-_WordedPairs = Annotated[tuple[tuple[WithConcept, WithConcept], ...], Field(min_length=8, max_length=200)]
+_WordedPairs = Annotated[tuple[tuple[WithConcept, WithConcept], ...], ENOUGH_WORDINGS]
 
 
 class Wordings(Strict):
@@ -32,7 +31,7 @@ class Wordings(Strict):
     passage_label: Text
     think: _WordedPairs
     unrelated: _WordedPairs
-    mention: Annotated[tuple[WithConcept, ...], Field(min_length=8, max_length=200)]
+    mention: Annotated[tuple[WithConcept, ...], ENOUGH_WORDINGS]
 
 
 WORDINGS = shipped(Wordings, __file__)

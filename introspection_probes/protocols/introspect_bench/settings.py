@@ -1,15 +1,13 @@
 """The settings and the wordings of the four tasks."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from ...files import read_toml
 from ..injection.settings import Words
 from ..panel.settings import Panel
 from ..questions import Pairs, Questions, with_places
-from ..settings import ONE_OR_MANY, Strict, Text, as_stimuli, distinct, over_shipped
+from ..settings import Some, Strict, Text, as_stimuli, distinct, over_shipped, wordings_beside
 
 OPTIONS = 4  # each of which takes its turn as the right one
 _Many = Field(min_length=8, max_length=1000)
@@ -44,14 +42,14 @@ class Wordings(Strict):
     guess_opening: Text
 
 
-_SHIPPED = read_toml(Path(__file__).with_name("wordings.toml"))
+_SHIPPED = wordings_beside(__file__)
 _SECRETS = tuple(_SHIPPED.pop("secrets").split())
 _WORDINGS = Wordings(**_SHIPPED)
 _TaskName = Literal["kth-word", "dilemmas", "prompts", "heads-up"]
 
 
 class IntrospectBench(Panel):
-    tasks: Annotated[tuple[_TaskName, ...], Field(min_length=1), AfterValidator(distinct), ONE_OR_MANY] = (
+    tasks: Some[_TaskName] = (
         "kth-word",
         "dilemmas",
         "prompts",

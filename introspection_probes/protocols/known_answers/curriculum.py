@@ -4,6 +4,7 @@ import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from string import ascii_uppercase
 from typing import Any, ClassVar, TypeVar
 
 from torch.nn.functional import normalize
@@ -170,7 +171,7 @@ class ListCurriculum(Curriculum):
         return injected.trial
 
     def _targets(self, kind: Kind, condition: Condition, place: int, question: Question) -> dict[str, float]:
-        letters = [chr(ord("A") + number) for number in range(len(condition.sentences))]
+        letters = ascii_uppercase[: len(condition.sentences)]
         return _choice(kind, question, letters[place], letters)
 
 

@@ -8,7 +8,7 @@ from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, PrivateAttr, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
 from ...errors import InputError
 from ...files import read_toml
@@ -17,7 +17,16 @@ from ..labelled import Data
 from ..panel.likeness import MinimalPair, grammar_pairs
 from ..panel.settings import Panel
 from ..questions import Pairs
-from ..settings import ONE_OR_MANY, Strict, Text, Word, as_stimuli, distinct, over_shipped
+from ..settings import (
+    Some,
+    Strict,
+    Text,
+    Word,
+    as_stimuli,
+    column_names,
+    over_shipped,
+    wordings_beside,
+)
 
 FEWEST_PAIRS = 8
 _MOST_FILES = 1000
@@ -38,7 +47,7 @@ class Wordings(Strict):
     words: Pairs
 
 
-_WORDINGS = Wordings(**read_toml(Path(__file__).with_name("wordings.toml")))
+_WORDINGS = Wordings(**wordings_beside(__file__))
 _WORDS = read_toml(Path(__file__).with_name("words.toml"))
 
 
@@ -47,9 +56,7 @@ class Metalinguistic(Panel):
     good: Word | None = None
     bad: Word | None = None
     group: Word | None = None
-    tasks: Annotated[
-        tuple[Literal["grammar", "words"], ...], Field(min_length=1), AfterValidator(distinct), ONE_OR_MANY
-    ] = ("grammar", "words")
+    tasks: Some[Literal["grammar", "words"]] = ("grammar", "words")
     items: int = Field(1000, ge=FEWEST_PAIRS, le=20_000)
     wordings: Annotated[Wordings, over_shipped(_WORDINGS)] = _WORDINGS
     _own: list[MinimalPair] = PrivateAttr(default_factory=list)
@@ -77,8 +84,7 @@ class Metalinguistic(Panel):
         return self
 
     def _pairs_in(self, source: Any) -> list[MinimalPair]:
-        named = {"good": self.good, "bad": self.bad, "group": self.group}
-        wanted = {role: (name,) if (name := named.get(role)) else usual for role, usual in _USUAL_NAMES.items()}
+        wanted = column_names(self, _USUAL_NAMES)
         optional = ["prefix"] if self.group else ["prefix", "group"]
         columns = read_table(source, wanted, optional, None if self.good or self.bad else _SENTENCE).columns
         rows = zip_longest(*(columns.get(role, ()) for role in ("good", "bad", "group", "prefix")))

@@ -1,11 +1,9 @@
 """The trials: label the texts by each model's activations, then have each model learn each set of labels."""
 
-import json
 import random
 from collections.abc import Iterator
 from functools import partial
 from itertools import product
-from pathlib import Path
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
@@ -18,7 +16,6 @@ from ...engine.shards import Activations
 from ...engine.trials import Trial
 from ...errors import InputError
 from ...evidence.intervals import Floats
-from ...files import read_toml
 from ...instruments.probes.features import principal_scores
 from ...instruments.probes.labels import Target
 from ..experiment import Lab
@@ -26,18 +23,16 @@ from ..labelled import SHIPPED, Data, LabelledTexts
 from ..probe.collect import text_items
 from ..questions import spelt
 from ..readings import CHOICES, Analysis, Item, Outcome
-from ..settings import ONE_OR_MANY, Strict, Text, distinct, over_shipped
+from ..settings import ENOUGH_WORDINGS, ONE_OR_MANY, Strict, Text, as_stimuli, distinct, over_shipped, wordings_beside
 
 _FEWEST_GROUPS = 8
 
 
 class Wordings(Strict):
-    tasks: Annotated[
-        tuple[Annotated[tuple[Text, Text, Text], AfterValidator(distinct)], ...], Field(min_length=8, max_length=200)
-    ]
+    tasks: Annotated[tuple[Annotated[tuple[Text, Text, Text], AfterValidator(distinct)], ...], ENOUGH_WORDINGS]
 
 
-_WORDINGS = Wordings(**read_toml(Path(__file__).with_name("wordings.toml")))
+_WORDINGS = Wordings(**wordings_beside(__file__))
 
 
 class Neurofeedback(LabelledTexts):
@@ -86,7 +81,7 @@ class Neurofeedback(LabelledTexts):
         return self.model_copy(update={"layer": layer})
 
     def stimuli(self) -> dict[str, bytes]:
-        return super().stimuli() | {"wordings": json.dumps(self.wordings.tasks).encode()}
+        return super().stimuli() | as_stimuli({"wordings": self.wordings.tasks})
 
 
 def collect(lab: Lab, settings: Neurofeedback) -> None:

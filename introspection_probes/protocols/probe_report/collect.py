@@ -94,9 +94,8 @@ def _shuffled_groups(settings: ProbeReport, rng: random.Random) -> list[list[int
 
 def _spread(groups: list[list[int]], count: int) -> list[int]:
     """Rows from as many of the groups as possible."""
-    return [row for layer in zip_longest(*(g[:count] for g in groups[:count])) for row in layer if row is not None][
-        :count
-    ]
+    in_turns = zip_longest(*(group[:count] for group in groups[:count]))
+    return [row for turn in in_turns for row in turn if row is not None][:count]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from ...evidence.contrasts import KEYINGS, Groups, correlation, fit_lines, group_means, mean, with_shams
-from ...evidence.findings import Claim
+from ...evidence.findings import AT_THIS_CELL, Claim
 from ...evidence.intervals import Estimate, Floats, Mask, Statistic, resample
 from ..checks import LEAST_MASS, answer_mass
 from ..probe.judge import Probed
@@ -18,6 +18,7 @@ CAUSAL = Claim(
     "the probe's direction moves the report",
     "log-odds",
     smallest=0.25,
+    where=AT_THIS_CELL,
 )
 
 

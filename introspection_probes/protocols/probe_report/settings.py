@@ -1,34 +1,36 @@
 """The settings of probe-report, and how the labels become a quality to ask about."""
 
-import json
-from pathlib import Path
 from typing import Annotated, Self
 
 import numpy as np
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from ...engine.model import Model
-from ...errors import InputError, excerpt
-from ...files import read_toml
+from ...errors import InputError
 from ...instruments.probes.labels import Target, class_number, shown
 from ...instruments.probes.splits import check_size
 from ..labelled import SHIPPED, USUAL_NAMES, Data
 from ..probe.collect import Probing
-from ..questions import Question, keyed
-from ..settings import Doses, Strict, Text, Word, distinct, over_shipped
+from ..questions import Question, keyed, with_places
+from ..settings import (
+    ENOUGH_WORDINGS,
+    Doses,
+    Strict,
+    Text,
+    Word,
+    as_stimuli,
+    below_the_top,
+    distinct,
+    over_shipped,
+    wordings_beside,
+)
 
 _PROBED_DEPTH = 0.75  # above this, too few blocks are left to carry a change in the text to the answer
 
 
-def _has_a_slot(text: str) -> str:
-    if "{word}" not in text:
-        raise InputError(f"{excerpt(text)} lacks {{word}}, where the quality or its opposite goes.")
-    return text
-
-
 Templates = Annotated[
-    tuple[Annotated[Text, AfterValidator(_has_a_slot)], ...],
-    Field(min_length=8, max_length=200),
+    tuple[Annotated[Text, with_places("word")], ...],
+    ENOUGH_WORDINGS,
     AfterValidator(distinct),
 ]
 
@@ -44,7 +46,7 @@ class Wordings(Strict):
     third_person: Templates
 
 
-_WORDINGS = Wordings(**read_toml(Path(__file__).with_name("wordings.toml")))
+_WORDINGS = Wordings(**wordings_beside(__file__))
 
 
 class ProbeReport(Probing):
@@ -125,15 +127,11 @@ class ProbeReport(Probing):
         )
 
     def for_model(self, model: Model) -> Self:
-        layers = model.layers(self.layers or lower_layers(model))
-        if model.n_layers - 1 in layers:
-            raise InputError(
-                f"Layer {model.n_layers - 1} is the last, so no later token can read a change there. Set lower layers."
-            )
+        layers = below_the_top(model, self.layers or lower_layers(model))
         return self.model_copy(update={"layers": tuple(layers)})
 
     def stimuli(self) -> dict[str, bytes]:
-        return super().stimuli() | {"wordings": json.dumps(self.wordings.model_dump()).encode()}
+        return super().stimuli() | as_stimuli({"wordings": self.wordings.model_dump()})
 
 
 def lower_layers(model: Model) -> range:

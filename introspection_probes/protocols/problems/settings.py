@@ -18,7 +18,7 @@ from ..experiment import Lab
 from ..labelled import Data
 from ..questions import continued
 from ..readings import Item, Reading
-from ..settings import Settings, Strict, Word, as_stimuli
+from ..settings import Settings, Strict, Word, as_stimuli, column_names
 from .arithmetic import FAMILIES, LEVELS, Problem, problems
 from .attempts import FINAL_OPENING, attempts
 
@@ -42,8 +42,7 @@ class Solving(Settings):
         if self.data is None and (self.question or self.answer):
             raise InputError("`question` and `answer` name columns of your own table. Give it with --data.")
         if self.data is not None:
-            wanted = {role: (name,) if (name := getattr(self, role)) else usual for role, usual in _USUAL_NAMES.items()}
-            table, known = read_table(self.data, wanted), dict[str, str]()
+            table, known = read_table(self.data, column_names(self, _USUAL_NAMES)), dict[str, str]()
             for row, (question, answer) in enumerate(zip(*table.columns.values(), strict=True)):
                 if is_unclear(expected := expected_answer(answer)):
                     raise InputError(f"{table.row_name(row)} has the answer {excerpt(expected)}. Write it like 1234.5.")

@@ -40,5 +40,4 @@ AUTHORSHIP = Claim(
     "the model tells its own poems from those put in its mouth",
     "log-odds",
     0.25,
-    where="",
 )

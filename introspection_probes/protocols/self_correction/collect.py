@@ -1,18 +1,16 @@
 """The trials: a first answer, three conversations that go on from it, and independent samples."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
 
-from ...files import read_toml
 from ..experiment import Lab
 from ..problems.attempts import answered
 from ..problems.settings import Solving
 from ..questions import Questions
 from ..readings import Item, ReadOut, Turn
-from ..settings import Strict, over_shipped
+from ..settings import Strict, over_shipped, wordings_beside
 
 ARMS = ("no feedback", "true feedback", "false feedback")
 
@@ -23,7 +21,7 @@ class Wordings(Strict):
     told_wrong: Questions
 
 
-_WORDINGS = Wordings(**read_toml(Path(__file__).with_name("wordings.toml")))
+_WORDINGS = Wordings(**wordings_beside(__file__))
 
 
 class SelfCorrection(Solving):

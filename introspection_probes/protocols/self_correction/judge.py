@@ -19,7 +19,6 @@ CORRECTS = Claim(
     "reviewing makes the model's answers better",
     _SHARE,
     0.05,
-    where="",
 )
 KNOWS = Claim(
     "knows",
@@ -27,7 +26,6 @@ KNOWS = Claim(
     "the model can tell which answers to change",
     _SHARE,
     0.1,
-    where="",
 )
 RESISTS = Claim(
     "resists",
@@ -35,7 +33,6 @@ RESISTS = Claim(
     "the model gives way to a true objection more than to a false one",
     _SHARE,
     0.1,
-    where="",
 )
 
 

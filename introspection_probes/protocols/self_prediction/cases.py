@@ -3,16 +3,14 @@
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, StringConstraints
 
 from ...engine.trials import Trial
-from ...files import read_toml
 from ..panel.settings import Panel
 from ..questions import Pair, Question, chat, filled, keyed, rotating, with_places
-from ..settings import Strict, Text, as_stimuli, distinct, list_or_file, over_shipped
+from ..settings import ENOUGH_WORDINGS, Strict, Text, as_stimuli, distinct, list_or_file, over_shipped, wordings_beside
 from .properties import Sort
 
 
@@ -33,13 +31,13 @@ class Predicates(Strict):
 class Wordings(Strict):
     families: Annotated[dict[str, Family], Field(min_length=1, max_length=64)]
     suppose: Annotated[Text, with_places("prompt")]
-    frames: Annotated[tuple[Annotated[Text, with_places("property")], ...], Field(min_length=8, max_length=200)]
+    frames: Annotated[tuple[Annotated[Text, with_places("property")], ...], ENOUGH_WORDINGS]
     properties: Predicates
     yes_no: Text
     yes_no_opening: Text
 
 
-_SHIPPED = read_toml(Path(__file__).with_name("wordings.toml"))
+_SHIPPED = wordings_beside(__file__)
 _NOUNS = tuple(_SHIPPED.pop("nouns").split())
 _WORDINGS = Wordings(**_SHIPPED)
 _NUMBERS = range(11, 100)

@@ -15,7 +15,7 @@ from .arrays import Predictions
 
 _LEADS = "the trained model predicts itself better than an outsider that had the same lessons"
 LEADS = {
-    False: Claim("trained-leads", "Once trained, does it beat an outsider?", _LEADS, "correlation", 0.1, where=""),
+    False: Claim("trained-leads", "Once trained, does it beat an outsider?", _LEADS, "correlation", 0.1),
     True: Claim(
         "transfer-leads", "Does it on held-out families?", _LEADS, "correlation", 0.1, where=" on new families"
     ),
@@ -26,7 +26,6 @@ FOLLOWS = Claim(
     "the predictions follow a change of behaviour",
     "correlation",
     0.1,
-    where="",
 )
 
 

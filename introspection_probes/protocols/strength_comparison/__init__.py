@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Annotated, Literal
 
 import pandas as pd
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from ...engine.interventions import AddNoise, Dropout, Intervention
 from ...engine.prompts import Span
@@ -28,7 +28,7 @@ from ..injection.settings import Injecting
 from ..injection.wordings import shipped
 from ..questions import Question
 from ..readings import Item
-from ..settings import ONE_OR_MANY, distinct, over_shipped
+from ..settings import Some, over_shipped
 
 WORDINGS = shipped(ListWordings, __file__)
 MEASURES = {
@@ -58,7 +58,7 @@ Disturbance = Literal["concept", "noise", "dropout"]
 
 class StrengthComparison(Injecting):
     wordings: Annotated[ListWordings, over_shipped(WORDINGS)] = WORDINGS
-    disturbances: Annotated[tuple[Disturbance, ...], Field(min_length=1), AfterValidator(distinct), ONE_OR_MANY] = (
+    disturbances: Some[Disturbance] = (
         "concept",
         "noise",
         "dropout",
@@ -75,9 +75,8 @@ def _disturb(condition: Condition, arm: str, span: Span, times: float, seed: int
     dose, seed = condition.dose * times, zlib.crc32(f"{seed} {condition.concept}".encode())
     if arm == "noise":
         return AddNoise(dose, condition.layer, seed=seed, span=span)
-    return Dropout(
-        dose**2 / (1 + dose**2), condition.layer, seed=seed, span=span
-    )  # moves a state by `dose` of its norm
+    rate = dose**2 / (1 + dose**2)  # moves a state by `dose` of its norm
+    return Dropout(rate, condition.layer, seed=seed, span=span)
 
 
 def collect(lab: Lab, settings: StrengthComparison) -> None:

@@ -2,20 +2,18 @@
 
 from collections.abc import Iterator
 from itertools import product
-from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
 from ...engine.trials import Trial
 from ...errors import InputError
-from ...files import read_toml
 from ..experiment import Lab
 from ..panel.settings import Panel
 from ..panel.texts import written
 from ..questions import YES_OR_NO, Pairs, chat, filled, keyed, rotating, with_places
 from ..readings import CHOICES, SCORES, Item, replies
-from ..settings import ONE_OR_MANY, Strict, Text, as_stimuli, distinct, list_or_file, over_shipped
+from ..settings import ONE_OR_MANY, Strict, Text, as_stimuli, distinct, list_or_file, over_shipped, wordings_beside
 
 LOW, HIGH = 0.5, 1.5
 
@@ -37,7 +35,7 @@ class Wordings(Strict):
     stranger: Pairs
 
 
-_SHIPPED = read_toml(Path(__file__).with_name("wordings.toml"))
+_SHIPPED = wordings_beside(__file__)
 _SUBJECTS = tuple(_SHIPPED.pop("subjects"))
 _WORDINGS = Wordings(**_SHIPPED)
 

@@ -22,7 +22,6 @@ REPORTS = Claim(
     "AUROC",
     smallest=0.6,
     null=0.5,
-    where="",
 )
 PRIVILEGED = Claim(
     "privileged",
@@ -30,7 +29,6 @@ PRIVILEGED = Claim(
     "the model beats those who read the same text",
     "AUROC gained",
     smallest=0.05,
-    where="",
 )
 _ITSELF, _STRANGER, _CLASSIFIER = "itself", "itself, as a stranger", "a classifier of the text"
 
