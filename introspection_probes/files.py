@@ -14,6 +14,7 @@ from typing import Any
 from .errors import InputError, excerpt
 
 MOST_BYTES = 10_000_000
+_FORMULA = re.compile(r"\s*[=+\-@]")
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -47,6 +48,17 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
     write_text(path, json.dumps(content, indent=2, allow_nan=False, ensure_ascii=False) + "\n")
+
+
+def write_csv(path: Path, frame: Any) -> None:
+    """A text that a spreadsheet would run as a formula gets an apostrophe before it."""
+
+    def inert(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+    safe = frame.map(inert).rename(columns=inert)
+    with atomically(path) as draft:
+        safe.to_csv(draft, index=False, float_format="%.5g", encoding="utf-8-sig")
 
 
 def check_writable(path: Path, overwrite: bool) -> None:

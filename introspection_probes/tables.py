@@ -10,14 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from .errors import InputError, excerpt, first_line
-from .files import atomically, check_size, read_text
+from .files import check_size, read_text
 
 MOST_TABLE_BYTES, MOST_ROWS = 1_000_000_000, 1_000_000
 _SEPARATORS = "\t;,|"
 _MOST_TITLE_LINES = 10
 _DECORATION = re.compile(r"# |```|sep=.$")  # a comment, a code fence, or Excel's note of the separator
 HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # JSON can spell one, as in a text that was cut inside an emoji
-_FORMULA = re.compile(r"\s*[=+\-@]")
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 Wanted = Mapping[str, Sequence[str]]  # each role, with the names that its column may have
@@ -257,14 +256,3 @@ def _json(path: Path) -> tuple[list[Any], Rows]:
             )
     header = list(dict.fromkeys(name for record in records for name in record))
     return header, ((n, [record.get(name) for name in header]) for n, record in enumerate(records, 1))
-
-
-def write_csv(path: Path, frame: Any) -> None:
-    """A text that a spreadsheet would run as a formula gets an apostrophe before it."""
-
-    def inert(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
-
-    safe = frame.map(inert).rename(columns=inert)
-    with atomically(path) as draft:
-        safe.to_csv(draft, index=False, float_format="%.5g", encoding="utf-8-sig")

@@ -16,6 +16,8 @@ import torch
 from commands import assert_same_trials, introspect, started, trials, wait_until
 
 import introspection_probes as ip
+from introspection_probes.engine.budget import Budget
+from introspection_probes.engine.packed import Packed
 from introspection_probes.engine.stack import Stack
 from introspection_probes.files import write_text
 from introspection_probes.runs.folder import RunFolder
@@ -179,6 +181,31 @@ def test_every_read_out_goes_on_in_smaller_batches(kind, read, room_for):
     room_for(550)
     torch.testing.assert_close(read(model, iter(prompts)), expected, atol=1e-3, rtol=1e-4)
     assert model.budget.gigabytes < 1
+
+
+@pytest.mark.parametrize(
+    "find",
+    [
+        lambda *pair: ip.patch(*pair, over="heads").effects,
+        lambda *pair: torch.tensor(ip.find_circuit(*pair, steps=1, randoms=2).random),
+    ],
+)
+def test_what_keeps_activations_goes_on_when_memory_runs_out_halfway_through_a_prompt(find, monkeypatch):
+    clean = torch.randint(1000, (300,), generator=torch.Generator().manual_seed(0)).tolist()
+    pair, model, execute, failed = (clean, [9, *clean[1:]], ([4], [5])), tiny.model(), Packed._execute, set()
+    expected = find(model, *pair)
+
+    def failing_once_for_each_kind(self, plan):
+        execute(self, plan)
+        kinds = {type(edit.intervention) for stretch in plan.stretches for edit in stretch.inside} - failed
+        if kinds and not torch.is_grad_enabled():
+            failed.update(kinds)
+            raise MemoryError
+
+    monkeypatch.setattr(Packed, "_execute", failing_once_for_each_kind)
+    monkeypatch.setattr(Budget, "tokens_per_pass", lambda self, width: 70 + 40 * len(failed))
+    torch.testing.assert_close(find(model, *pair), expected, atol=1e-3, rtol=1e-3)
+    assert len(failed) == 2
 
 
 def test_when_nothing_fits_the_error_says_so(model, room_for):

@@ -153,13 +153,15 @@ def study(out, *words):
     return done, pd.read_csv(out / "results.csv").set_index(["kind", "claim"]).sort_index()
 
 
-def test_the_study_in_small(tmp_path):
-    """Naming is learnt first, so a short training already gives a real effect to set beside its fake."""
-    small = [*SMALL, "layers=14"]
-    _, real = study(tmp_path, *small, "--kinds", "introspector", "--train", "steps=160")
+@pytest.mark.slow
+def test_a_short_training_gives_a_real_effect(tmp_path):
+    """Naming is learnt first."""
+    _, real = study(tmp_path, *SMALL, "layers=14", "--kinds", "introspector", "--train", "steps=160")
     assert real.loc[("introspector", "identifies"), "verdict"] == "supported"
 
-    done, fake = study(tmp_path, *small, "--kinds", "blurter", "--train", "steps=20")
+
+def test_the_study_in_small(tmp_path):
+    done, fake = study(tmp_path, *SMALL, "layers=14", "--kinds", "blurter", "--train", "steps=20")
     assert fake.loc[("blurter", "identifies"), ["naive test", "verdict"]].tolist() == [True, "confounded"]
     assert done.returncode == 0 and "| blurter | no |" in done.stdout
 

@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 import introspection_probes as ip
-from introspection_probes.tables import read_table, write_csv
+from introspection_probes.files import write_csv
+from introspection_probes.tables import read_table
 
 WANTED = {"text": ("text", "statement"), "label": ("label",)}
 TEXTS = ['He said "no", twice', "NA", "# not a comment; 007", "two\nlines, café"]

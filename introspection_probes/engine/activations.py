@@ -33,6 +33,8 @@ class Record(AtSites):
         self._seen: dict[Site, dict[int, Tensor]] = {}
 
     def change_at(self, site: Site, hidden: Tensor, positions: Sequence[int], scale: float) -> Tensor:
+        if positions[0] == self.start:  # after a lack of memory, the row is run again in other parts
+            self._seen[site] = {}
         self._seen.setdefault(site, {})[positions[0]] = hidden.detach().clone()
         return hidden
 

@@ -4,6 +4,7 @@ import gc
 import logging
 from collections.abc import Callable, Iterator
 from functools import wraps
+from inspect import signature
 from typing import Any, TypeVar, cast
 
 import torch
@@ -31,7 +32,9 @@ def shrinking(read_out: ReadOut) -> ReadOut:
             try:
                 return read_out(model, *arguments, **options)
             except (MemoryError, RuntimeError) as error:
-                if not is_lack_of_memory(error):
+                # Gradients need all states at once, however small the passes are.
+                with_grad = signature(read_out).bind(model, *arguments, **options).arguments.get("grad")
+                if with_grad or not is_lack_of_memory(error):
                     raise
                 if not model.halve_budget():
                     raise InputError(

@@ -13,12 +13,11 @@ from ..engine.trials import Trial
 from ..errors import InputError, unknown
 from ..evidence.exhibits import Exhibits
 from ..evidence.findings import Finding
-from ..files import write_json, write_text
+from ..files import write_csv, write_json, write_text
 from ..instruments.circuits.pairs import Pairs
 from ..protocols.experiment import Experiment
 from ..report.figures import Drawable, draw
 from ..report.page import framed, render
-from ..tables import write_csv
 from .folder import RunFolder
 from .grades import add_grades, grades_section
 from .replay import Replay

@@ -11,14 +11,13 @@ import torch
 
 from ..engine.adapters import CONFIG_FILE, FORMAT_VERSION, TRAINING_FILE, base_name, read_training
 from ..engine.loading import load
-from ..files import atomically, check_same, check_unused, locked, write_json
+from ..files import atomically, check_same, check_unused, locked, write_csv, write_json
 from ..instruments.adapters import Learner, Lesson, check_trainable
 from ..protocols.known_answers.behaviour import behaviour, group_losses
 from ..protocols.known_answers.curriculum import Curriculum, curriculum_of
 from ..protocols.known_answers.kinds import find_kind
 from ..protocols.known_answers.settings import Training
 from ..report.figures import loss_curve
-from ..tables import write_csv
 from .fitting import fit, resume
 from .progress import showing_progress
 from .provenance import checked_seed, hashes, versions

@@ -20,11 +20,14 @@ class _Rewire(AtSites):
     def __init__(self, graph: Graph, cut: Tensor, sources: Activations, ablated: Activations, start: int) -> None:
         super().__init__([*graph.reads, *(site for site in graph.writes if site not in sources)], start)
         self._graph, self._cut, self._ablated, self._start = graph, cut, ablated, start
-        self.excess = torch.zeros(len(graph.readers), *sources[graph.sources[0]].shape, device=cut.device)
-        for site, states in sources.items():
-            self._note(site, states, slice(None))
+        self._sources = sources
+        self.excess = torch.empty(len(graph.readers), *sources[graph.sources[0]].shape, device=cut.device)
 
     def change_at(self, site: Site, hidden: Tensor, positions: Sequence[int], scale: float) -> Tensor:
+        if (site, positions[0]) == (self.sites[0], self._start):  # the row begins, perhaps again after a lack of memory
+            self.excess.zero_()
+            for source, states in self._sources.items():
+                self._note(source, states, slice(None))
         here = slice(positions[0] - self._start, positions[-1] + 1 - self._start)
         if site in self._graph.reads:
             return hidden - self.excess[self._graph.reads[site], here].to(hidden)

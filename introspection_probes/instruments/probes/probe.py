@@ -130,8 +130,6 @@ def load_probe(path: str | Path) -> Probe:
     tensors, details = read_tensors(Path(path).expanduser(), FORMAT, VERSION)
     if details is None or set(tensors) != set(_TENSORS) or not set(_DETAILS) <= set(details):
         raise InputError(f"{path} is not a probe that this package saved.")
-    fields: dict[str, Any] = {name: details[name] for name in _DETAILS} | {
-        "classes": details["classes"] and tuple(details["classes"])
-    }
-    fields |= tensors
+    fields: dict[str, Any] = {name: details[name] for name in _DETAILS} | tensors
+    fields["classes"] = details["classes"] and tuple(details["classes"])
     return Probe(**fields)

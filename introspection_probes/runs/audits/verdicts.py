@@ -11,10 +11,9 @@ import pandas as pd
 from ...errors import InputError
 from ...evidence.audited import Audited, among_others
 from ...evidence.intervals import among
-from ...files import write_json, write_text
+from ...files import write_csv, write_json, write_text
 from ...protocols import SUMMARIES
 from ...report.page import framed, render_audit
-from ...tables import write_csv
 from ..finished import Run, load_run
 from .folder import read_audit, run_name
 from .plan import BATTERY
