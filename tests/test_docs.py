@@ -1,16 +1,21 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
+from commands import introspect
+from typer.main import get_command
 
+from introspection_probes.cli import app
 from introspection_probes.protocols import SUMMARIES, find
 from introspection_probes.protocols.injection.settings import WithConcepts
 from introspection_probes.protocols.known_answers.kinds import KINDS
 from introspection_probes.protocols.known_answers.settings import Training
 from introspection_probes.protocols.panel.settings import Panel
 from introspection_probes.protocols.problems.settings import Solving
+from introspection_probes.runs.study import parse_assignments, read_study
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -32,6 +37,32 @@ def test_the_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = examples(page)
     assert names["vectors"].steering(names["model"])["steers"].all()
+
+
+def commands(page):
+    """The words of each `introspect` command in a page's shell examples."""
+    lines = "".join(re.findall(r"```sh\n(.*?)```", page.read_text("utf-8"), re.DOTALL)).splitlines()
+    listed = (shlex.split(line.removeprefix("./with-env "), comments=True) for line in lines)
+    return [words[1:] for words in listed if words[:1] == ["introspect"]]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.stem)
+def test_the_commands_have_known_options_experiments_and_settings(page):
+    for name, *words in commands(page):
+        given = get_command(app).commands[name].make_context(name, words).params
+        if name == "run" and given["experiment"] != "NAME" and not given["experiment"].endswith(".py"):
+            study = read_study(given["experiment"] if given["experiment"] in SUMMARIES else ROOT / given["experiment"])
+            assert set(parse_assignments(given["assignments"] or [])) <= set(study.protocol.settings.model_fields)
+
+
+def test_the_commands_of_the_experiments_page_run(model_folder, tmp_path, monkeypatch):
+    """On a tiny model. The whole audit and the workers have tests of their own."""
+    monkeypatch.chdir(tmp_path)
+    for words in commands(ROOT / "docs/experiments.md"):
+        if "M" not in words:
+            result = introspect(*words, *["--model", model_folder] * (words[0] != "report"))
+            assert result.exit_code == 0, (words, result.stderr)
+    assert "<th>seed</th>" in Path("both.html").read_text("utf-8")
 
 
 def test_the_circuit_example_runs(tmp_path, monkeypatch):
