@@ -12,6 +12,7 @@ import introspection_probes as ip
 from introspection_probes.engine.kernels import is_linear, linear
 
 SIDE = 2048
+LONGEST = 5  # seconds for the first sweep, beyond which the larger ones are left out
 
 
 def matrix_rate(model: Any) -> float:
@@ -46,3 +47,5 @@ def main(model: Any, rounds: int) -> None:
         print(
             f"| {length}, {length - start}, {len(trials)} | {taken:.3g} | {achieved / 1e9:.0f} | {share} |", flush=True
         )
+        if (length, count) == (163, 24) and taken > LONGEST:
+            break

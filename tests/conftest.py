@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -6,6 +7,13 @@ import tiny
 from playwright.sync_api import sync_playwright
 
 import introspection_probes as ip
+
+
+@pytest.fixture(autouse=True, scope="module")
+def quick_collections():
+    """The libraries' millions of objects would otherwise be walked again at each full collection."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture

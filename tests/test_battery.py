@@ -208,7 +208,7 @@ def test_an_outsider_reads_the_models_own_replies(tmp_path, small_run):
     assert len(run.tables["readers"]) == 5 and len(run.tables["arms"]) == 7 + 4
     assert np.isfinite(run.findings[-1].estimate)
     alone = small_run.findings[-1]
-    assert (alone.claim, alone.verdict) == ("privileged", "unmeasurable") and "--model A --model B" in alone.reason
+    assert (alone.claim, alone.verdict) == ("privileged", "unmeasurable") and "--model twice" in alone.reason
 
 
 def test_the_papers_settings_inject_raw_vectors_from_the_question_on(tmp_path, model):

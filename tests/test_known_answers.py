@@ -166,6 +166,7 @@ def test_the_study_in_small(tmp_path):
     assert done.returncode == 0 and "| blurter | no |" in done.stdout
 
 
+@pytest.mark.slow
 def test_the_study_resumes_with_any_number_of_workers(model_folder, tmp_path):
     words = [*SMALL, "layers=1", "--model", model_folder, "--kinds", "doubter", "untrained", "--train", "steps=2"]
     first, results = study(tmp_path, *words, "--workers", "2")

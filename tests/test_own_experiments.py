@@ -5,10 +5,9 @@ import runpy
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
+from commands import introspect
 
 import introspection_probes as ip
-from introspection_probes.cli import app
 
 (EXAMPLE,) = re.findall(
     r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/experiments/own-experiments.md").read_text(), re.S
@@ -22,35 +21,32 @@ def file(tmp_path, monkeypatch):
     return "noise.py"
 
 
-def command(*words):
-    return CliRunner().invoke(app, list(map(str, words)))
-
-
 def test_a_file_gets_the_whole_toolkit(file, model_folder, show):
-    assert "Trials: 512" in command("run", file, "--model", model_folder, "--dry-run").output
-    first = command("run", file, "--model", model_folder, "--set", "layer=1", "--out", "run")
+    assert "Trials: 512" in introspect("run", file, "--model", model_folder, "--dry-run").output
+    first = introspect("run", file, "--model", model_folder, "--set", "layer=1", "--out", "run")
     assert first.exit_code == 0 and "feels" in first.output
     run = ip.load_run("run", file)
-    assert run.manifest["settings"] == {"layer": 1, "dose": 0.5} and run.findings[0].low < run.findings[0].high
+    assert run.manifest["settings"] == {"layer": 1, "dose": 0.5, "pressure": None}
+    assert run.findings[0].low < run.findings[0].high
     assert ip.run(file, model_folder, out="run", layer=1, progress=False).trials.equals(run.trials)
-    assert "differs in layer" in command("run", file, "--model", model_folder, "--out", "run").output
+    assert "differs in layer" in introspect("run", file, "--model", model_folder, "--out", "run").output
     page = show(Path("run/report.html").read_text("utf-8"))
     page.select_option("#filter-arm", "noise")
     assert page.inner_text("#matches") == "256 trials" and page.locator(".transcript mark").count()
 
     Path(file).write_text(EXAMPLE.replace('"feels"', '"senses"'))
-    assert "senses" in command("report", "run", "--experiment", file).output
+    assert "senses" in introspect("report", "run", "--experiment", file).output
 
 
 def test_no_folder_or_study_makes_code_run(file, model):
     ip.run(file, model, out="run", progress=False)
     Path(file).write_text("open('ran', 'w')")
     Path("study.toml").write_text(f'experiment = "{file}"')
-    for result in (command("report", "run"), command("run", "study.toml")):
+    for result in (introspect("report", "run"), introspect("run", "study.toml")):
         assert result.exit_code == 1 and "only if you name it yourself" in result.output
     assert not Path("ran").exists()
-    assert "must be an Experiment" in command("run", file).output and Path("ran").exists()
-    assert "There is no file" in command("run", "missing.py").output
+    assert "must be an Experiment" in introspect("run", file).output and Path("ran").exists()
+    assert "There is no file" in introspect("run", "missing.py").output
 
 
 def test_an_object_runs(file, model):
@@ -68,8 +64,8 @@ def test_an_installed_package_adds_one_and_cannot_replace_ours(file, model, tmp_
     points = "[introspection_probes.experiments]\nnoise = noise:EXPERIMENT\nprobe = noise:EXPERIMENT\n"
     (info / "entry_points.txt").write_text(points)
     monkeypatch.syspath_prepend(tmp_path)
-    listed = command("list").output
-    assert re.search(r"noise +From noise:EXPERIMENT", listed) and listed.count("noise:EXPERIMENT") == 1
+    listed = introspect("list").output
+    assert re.search(r"noise +not stated +From noise:EXPERIMENT", listed) and listed.count("noise:EXPERIMENT") == 1
     assert ip.load_run(ip.run("noise", model, progress=False).folder).findings[0].claim == "feels"
 
 

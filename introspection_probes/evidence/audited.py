@@ -46,6 +46,6 @@ def among_others(alone: Finding, widened: Finding, claims: int) -> Finding:
     if widened.verdict == alone.verdict:
         return widened
     if alone.verdict in ("supported", "absent"):
-        reason = f"On its own it is {alone.verdict}, but not among {claims} claims. A larger size would decide it."
+        reason = f"On its own it is {alone.verdict}, but not among {claims} claims. A larger size may decide it."
         return replace(widened, verdict="inconclusive", reason=reason)
     return replace(widened, verdict=alone.verdict, reason=alone.reason)

@@ -27,7 +27,7 @@ def does_the_task(does: str, probability: float) -> Check:
 
 
 def has_outsider(given: bool, takes_twins: bool = False) -> Check:
-    cure = "give --model twice, or model=[first, second]" + (", or set twins=1" if takes_twins else "")
+    cure = "run it with --model twice, or model=[first, second]" + (", or set twins=1" if takes_twins else "")
     measured = "given" if given else "none was given"
     return Check("There is a second model", given, measured, f"There is no second model to compare with: {cure}.")
 

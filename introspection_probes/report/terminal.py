@@ -70,14 +70,7 @@ def rates_tables(rates: pd.DataFrame, grades: pd.DataFrame) -> Group:
 
 
 def findings_table(findings: Sequence[Finding]) -> Group:
-    table = Table(
-        Column("claim", no_wrap=True),
-        Column("verdict", no_wrap=True),
-        box=box.SIMPLE_HEAD,
-        padding=(0, 1, 0, 0),
-        show_edge=False,
-        pad_edge=False,
-    )
+    table = _narrow(Column("claim", no_wrap=True), Column("verdict", no_wrap=True))
     for heading in ("naive", "controlled", "95% interval"):
         table.add_column(heading, justify="right", no_wrap=True)
     table.add_column("unit", overflow="fold", min_width=6)
@@ -91,25 +84,30 @@ def findings_table(findings: Sequence[Finding]) -> Group:
 
 
 def audit_table(claims: Sequence[Audited]) -> Table:
-    table = Table(Column("claim", overflow="fold"), Column("verdict", no_wrap=True), box=box.SIMPLE_HEAD)
-    table.add_column("estimate, among all claims", no_wrap=True)
+    table = _narrow(Column("claim", overflow="fold"), Column("verdict", no_wrap=True))
+    table.add_column("among all claims", no_wrap=True)
     table.add_column("pressure")
     for experiment, own in groupby(claims, lambda claim: claim.experiment):
         table.add_row(Text(experiment, "bold"))
         for claim in own:
             pressure = {True: "survives", False: "fails", None: ""}[claim.survives]
+            pressure += ", alone" * bool(pressure and claim.finding.verdict != "supported")
             table.add_row(Text(f" {claim.finding.claim}"), _verdict(claim.finding), _estimate(claim.finding), pressure)
     return table
 
 
 def comparison_table(labels: Sequence[str], rows: Mapping[tuple[str, str], Sequence[Finding | None]]) -> Table:
-    table = Table(*(Column(printable(name), overflow="fold") for name in ("claim", *labels)), box=box.SIMPLE_HEAD)
+    table = _narrow(*(Column(printable(name), overflow="fold") for name in ("claim", *labels)))
     for experiment, keys in groupby(rows, lambda key: key[0]):
         table.add_row(Text(experiment, "bold"))
         for key in keys:
             cells = (Text("\n").join(filter(None, [_verdict(f), Text(_estimate(f))])) if f else "" for f in rows[key])
             table.add_row(printable(f" {key[1]}"), *cells)
     return table
+
+
+def _narrow(*columns: Column) -> Table:
+    return Table(*columns, box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), show_edge=False, pad_edge=False)
 
 
 def _verdict(finding: Finding) -> Text:

@@ -125,8 +125,10 @@ class Crew(ExitStack):
             ray.kill(hand.actor)
             hand.actor, hand.holds, hand.tasks, hand.deaths = None, None, {}, hand.deaths + 1
             if hand.deaths > _MOST_DEATHS:
+                # Where a worker could not start, the cause is at the end of its traceback.
+                cause = str(error).strip().splitlines()[-1 if getattr(error, "actor_init_failed", False) else 0]
                 raise InputError(
-                    f"A worker died {_MOST_DEATHS + 1} times in a row: {str(error).strip().splitlines()[-1][:200]} "
+                    f"A worker died {_MOST_DEATHS + 1} times in a row ({cause[:200]}). "
                     "Each needs this package installed, and memory for its own copy of the model."
                 ) from error
             _LOG.warning("A worker died, and is being replaced.")
