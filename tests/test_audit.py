@@ -183,7 +183,7 @@ def test_runs_side_by_side(battery, show, tmp_path, monkeypatch):
     ]
     assert_links_lead_to_claims(page, tmp_path)
     assert "already exists" in introspect("report", "a", "b", "--out", "both.html").stderr
-    assert "runs/side-by-side" in introspect("report", "a", "b").stdout
+    assert "a/side-by-side" in introspect("report", "a", "b").stdout
 
     audit = ip.audit(a, only="injected-thoughts", out="audit", progress=False)
     table = ip.compare([audit, "a"]).table.set_index(["claim", "run"])["verdict"]

@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from ..errors import InputError
-from ..files import check_writable
+from ..files import check_writable, digest
 from ..protocols import summaries
 from ..protocols.known_answers.kinds import KINDS, find_kind
 from ..runs.study import DEFAULT_MODEL, Study, parse_assignments, read_study
@@ -197,7 +197,9 @@ def train(
 @app.command()
 def report(
     folders: Annotated[list[Path], Argument(metavar="DIR...", help="Finished runs, or audits.")],
-    out: Annotated[Path | None, Option(metavar="FILE", help="The side-by-side page.  [default: under runs/]")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="The side-by-side page.  [default: in the first DIR]")
+    ] = None,
     overwrite: Overwrite = False,
     experiment: Own = None,
 ) -> None:
@@ -205,7 +207,6 @@ def report(
     with plain_errors():
         from ..runs.comparison import compare, open_folder
         from ..runs.finished import Run
-        from ..runs.manifest import under_runs
 
         if out:
             check_writable(out, overwrite)
@@ -214,8 +215,8 @@ def report(
         for finished in opened:
             finished.write_report()
         if comparison:
-            name = under_runs("side-by-side", opened[0].manifest["model"], [each.resolve() for each in folders])
-            comparison.save(page := out or Path(f"{name}.html"), overwrite or not out)
+            page = out or opened[0].folder / f"side-by-side-{digest([each.resolve() for each in folders])[:6]}.html"
+            comparison.save(page, overwrite or not out)
             show_comparison(comparison, page)
         elif isinstance(opened[0], Run):
             show_run(opened[0])

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 _OPTIONS = ("revision", "token", "cache_dir", "subfolder", "local_files_only")
-_SECONDS_TO_ANSWER = 10
 
 
 def hub_options(options: dict[str, Any]) -> dict[str, Any]:
@@ -19,7 +18,7 @@ def is_out_of_reach(name: str) -> bool:
     if Path(name).is_dir():
         return False
     try:
-        get_hf_file_metadata(hf_hub_url(name, "config.json"), timeout=_SECONDS_TO_ANSWER)
+        get_hf_file_metadata(hf_hub_url(name, "config.json"))
     except (HfHubHTTPError, ValueError):  # an answer, or a name that loading will refuse
         return False
     except Exception:  # the client's transport has errors of its own, which change with its version
