@@ -5,11 +5,13 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 import tiny
+from rich.console import Console
 
 import introspection_probes as ip
-from introspection_probes.evidence.exhibits import Scatter
+from introspection_probes.evidence.exhibits import Scatter, Table
 from introspection_probes.report import page as report_page
 from introspection_probes.report.figures import as_image
+from introspection_probes.report.terminal import exhibit_table
 
 MARKUP = "</script><img src=x onerror=alert(1)>{{ 7*7 }}"
 
@@ -59,6 +61,17 @@ def test_concepts_replies_and_names_stay_text(show, small_run):
     assert page.locator(".transcript b").first.inner_text() == MARKUP
     assert set(page.locator("#filter-concept option").all_inner_texts()) == {"all", *tiny.SMALL["concepts"]}
     assert page.locator("img[src=x]").count() == 0
+
+
+def test_they_stay_text_in_the_terminal_and_in_exports(small_run, capsys):
+    hostile = [*tiny.SMALL["concepts"], "[/red]", "\x1b[2J", "@SUM(1)"]
+    Console(width=200).print(
+        exhibit_table(Table("[/b]", "", pd.DataFrame({"[/i]": hostile}), in_terminal=len(hostile)))
+    )
+    shown = capsys.readouterr().out
+    assert all(text.strip("\x1b") in shown for text in [*hostile, "[/b]", "[/i]"]) and "\x1b" not in shown
+    cells = pd.concat(pd.read_csv(file, dtype=str).stack() for file in small_run.folder.glob("*.csv")).dropna()
+    assert "'=1+1" in set(cells) and not cells.str.match(r"\s*[=@]").any()
 
 
 def test_a_dollar_sign_in_a_label_is_not_maths():

@@ -133,10 +133,11 @@ def _facts(each: Run | Audit) -> Mapping[Key, Any]:
 
 def _label(columns: list[Column]) -> None:
     """By the shortest kind of name that tells them apart."""
+    places = [Path(os.path.commonpath([folder.resolve() for folder in column.folders])) for column in columns]
     for labels in (
         [Path(column.model).name for column in columns],
         [column.model for column in columns],
-        [column.folders[0].resolve().name for column in columns],
+        [place.name for place in places],
         [str(column.folders[0]) for column in columns],
     ):
         if len(set(labels)) == len(labels):
