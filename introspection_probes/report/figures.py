@@ -1,6 +1,7 @@
 """Matplotlib figures, made without pyplot so that they leave a notebook's state alone."""
 
 import math
+from textwrap import fill
 from typing import Any
 
 import matplotlib as mpl
@@ -163,7 +164,7 @@ def _scatter(exhibit: Scatter) -> Picture:
         axes.set_title(f"{len(shown):,} of {len(exhibit.points):,} points", loc="right", fontsize=9)
     if named:
         handles, names = zip(*named, strict=True)
-        figure.legend(handles, [name[:36] for name in names], loc="outside right upper", frameon=False)
+        figure.legend(handles, [fill(name[:72], 36) for name in names], loc="outside right upper", frameon=False)
     return figure
 
 
