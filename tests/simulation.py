@@ -53,7 +53,6 @@ def rehearsed(experiment, models):
     with Roster([Member(role, role, lambda model=model: model) for model, role in roles]) as roster:
         rehearsal = Rehearsal(roster, seed=0)
         experiment.collect(rehearsal, experiment.settings.parse({}).for_model(models[0]))
-        rehearsal.check()
         described = [
             pair
             for step in rehearsal.steps

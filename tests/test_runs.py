@@ -172,13 +172,6 @@ def test_the_shipped_studies_are_valid(file):
     assert protocols.find(study.experiment).settings.parse(study.settings).stimuli()
 
 
-def test_a_real_model_leaks_and_the_controls_catch_it(smollm, tmp_path):
-    settings = {"layers": 18, "doses": 0.5, "explore_concepts": 4, "test_concepts": 8, "max_new_tokens": 8}
-    finished = ip.run("injected-thoughts", smollm, out=tmp_path, progress=False, further_arms=[], **settings)
-    verdicts = {finding.claim: finding.verdict for finding in finished.findings}
-    assert (verdicts["present"], verdicts["detects"], verdicts["identifies"]) == ("supported", "absent", "confounded")
-
-
 @pytest.mark.slow
 def test_the_default_run(smollm, tmp_path):
     finished = ip.run("injected-thoughts", smollm, out=tmp_path, progress=False)

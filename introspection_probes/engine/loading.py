@@ -72,9 +72,8 @@ def _load_by_name(
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
     options = {"trust_remote_code": False, "use_safetensors": True, **pinned, **options}
-    offline = "local_files_only" not in options and is_out_of_reach(
-        adapter_config.get("base_model_name_or_path") or name
-    )
+    weights_from = adapter_config.get("base_model_name_or_path") or name
+    offline = "local_files_only" not in options and is_out_of_reach(weights_from)
     cached = {"local_files_only": True} if offline else {}
     options, pinned = options | cached, pinned | cached
     hub = hub_options(options)

@@ -37,7 +37,8 @@ def describe(
                 entry["norm"] = abs(edit.scale) * float(edit.intervention.vector.norm())
             entry["characters"] = _characters(model, item, edit.start, edit.stop)
         record = {"id": id_, **(whose or {}), **item.labels, "prompt": text, "twin": twin}
-        if model.prompter.encode(text).tokens != bound.tokens:  # such as a control token that a message spells out
+        # Such as a control token that a message spells out. Only a stored row, which is somebody's, needs this.
+        if whose and model.prompter.encode(text).tokens != bound.tokens:
             record["token_ids"] = bound.tokens.tolist()
         described[id_] = item, record | {"interventions": json.dumps(interventions)}
     return sorted(described.values(), key=lambda pair: pair[1]["prompt"]) if ordered else list(described.values())
