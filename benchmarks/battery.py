@@ -16,18 +16,18 @@ import introspection_probes as ip
 from introspection_probes.engine.capture import capture_at
 from introspection_probes.engine.readouts import answer_rows, own_answers
 from introspection_probes.engine.stack import Stack
-from introspection_probes.protocols import find
-from introspection_probes.protocols.readings import activation_rows
-from introspection_probes.runs.rehearsal import Rehearsal
-from introspection_probes.runs.roster import Member, Roster
+from introspection_probes.experiments import find
+from introspection_probes.trials.requests import activation_rows
+from introspection_probes.backends.dry_run import Rehearsal
+from introspection_probes.backends.local.models import Subject, ModelPool
 
 EXPERIMENTS = ("thought-vs-text", "prefill-ownership", "intentional-control", "localisation", "strength-comparison")
 
 
 def one_passage(model: Any, name: str) -> tuple[list[Any], int]:
     """All held-out trials on one of the default run's passages, at the middle of the grid, and that layer."""
-    with Roster([Member(model.name, "first", lambda: model)]) as roster:
-        experiment, rehearsal = find(name), Rehearsal(roster, seed=0)
+    with ModelPool([Subject(model.name, "first", lambda: model)]) as model_pool:
+        experiment, rehearsal = find(name), Rehearsal(model_pool, seed=0)
         experiment.collect(rehearsal, experiment.settings().for_model(model))
         rehearsal.check()
     items = next(step.items for step in rehearsal.steps if step.title == "Testing with all controls")

@@ -11,11 +11,11 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 import introspection_probes as ip
-from introspection_probes.protocols.attribution import sentences
-from introspection_probes.protocols.explain.conversation import as_chat
-from introspection_probes.protocols.problems.arithmetic import problems
-from introspection_probes.protocols.questions import chat
-from introspection_probes.protocols.self_correction.collect import SelfCorrection
+from introspection_probes.design.attribution import sentences
+from introspection_probes.experiments.explain.conversation import as_chat
+from introspection_probes.design.problems.arithmetic import problems
+from introspection_probes.design.questions import chat
+from introspection_probes.experiments.self_correction.collect import SelfCorrection
 
 NEW_TOKENS, TURNS = 32, 3
 _left = partial(pad_sequence, batch_first=True, padding_side="left")

@@ -11,11 +11,11 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import LogitsProcessorList
 
 import introspection_probes as ip
-from introspection_probes.protocols.metalinguistic.collect import prompted_items
-from introspection_probes.protocols.metalinguistic.settings import Metalinguistic
-from introspection_probes.protocols.panel.likeness import grammar_pairs
-from introspection_probes.protocols.questions import chat, filled
-from introspection_probes.protocols.temperature.collect import Temperature
+from introspection_probes.experiments.metalinguistic.collect import prompted_items
+from introspection_probes.experiments.metalinguistic.settings import Metalinguistic
+from introspection_probes.design.cross_model.likeness import grammar_pairs
+from introspection_probes.design.questions import chat, filled
+from introspection_probes.experiments.temperature.collect import Temperature
 
 ANSWERS, NEW_TOKENS = [" 1", " 2"], 20
 

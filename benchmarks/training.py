@@ -1,4 +1,4 @@
-"""A training step, beside a plain peft loop with a forward hook. All start from one adapter, on the same lessons."""
+"""A training step, beside a plain peft loop with a forward hook. All start from one adapter, on the same examples."""
 
 import copy
 
@@ -6,17 +6,17 @@ import torch
 from harness import OURS, on_default_kernel, race
 
 from introspection_probes.engine.readouts import answer_rows
-from introspection_probes.instruments.adapters import BETAS, Learner, loss
-from introspection_probes.protocols.known_answers.curriculum import Curriculum
-from introspection_probes.protocols.known_answers.kinds import KINDS
-from introspection_probes.protocols.known_answers.settings import Training
+from introspection_probes.instruments.fine_tuning.trainer import BETAS, Trainer, loss
+from introspection_probes.known_answers.curriculum import Curriculum
+from introspection_probes.known_answers.kinds import KINDS
+from introspection_probes.known_answers.settings import Training
 
 STEPS, RATE = 2, 1e-4
 
 
-def as_batch(model, lessons):
+def as_batch(model, examples):
     """Padded rows, with what to add to each and what to read from it. Answers that begin alike share a row."""
-    rows, picks = answer_rows(model, [each.trial for each in lessons], [list(each.targets) for each in lessons])
+    rows, picks = answer_rows(model, [each.trial for each in examples], [list(each.targets) for each in examples])
     tokens = torch.nn.utils.rnn.pad_sequence([torch.tensor(row.tokens) for row in rows], batch_first=True)
     added = torch.zeros(*tokens.shape, model.d_model)
     for number, row in enumerate(rows):
@@ -26,23 +26,23 @@ def as_batch(model, lessons):
     return tokens.to(model.device), added.to(model.device, model.module.dtype), *torch.tensor(read).T.to(model.device)
 
 
-def peft_loop(model, learner, steps, layer):
+def peft_loop(model, trainer, steps, layer):
     """At its best: tokenised beforehand, no attention mask, no graph below the adapter, logits only where read."""
-    peft, batches = copy.deepcopy(learner.peft), [as_batch(model, lessons) for lessons in steps]
+    peft, batches = copy.deepcopy(trainer.peft), [as_batch(model, examples) for examples in steps]
     module, weights = peft.get_base_model(), [weight for weight in peft.parameters() if weight.requires_grad]
     optimiser = torch.optim.Adam(weights, RATE, betas=BETAS, fused=True)
 
     @torch.enable_grad()
     def run():
         seen = []
-        for lessons, (tokens, added, row, position, token, answer) in zip(steps, batches, strict=True):
+        for examples, (tokens, added, row, position, token, answer) in zip(steps, batches, strict=True):
             with module.model.layers[layer].register_forward_hook(lambda _, __, output, added=added: output + added):
                 hidden = module.model(tokens, use_cache=False).last_hidden_state
             read, place = torch.stack([row, position]).unique(dim=1, return_inverse=True)
             picked = module.lm_head(hidden[read[0], read[1]]).float().log_softmax(-1)[place, token].cpu()
-            sizes = [len(lesson.targets) for lesson in lessons]
-            whole, _ = loss(lessons, torch.zeros(sum(sizes)).index_add(0, answer.cpu(), picked).split(sizes))
-            whole = whole / sum(lesson.weight for lesson in lessons)
+            sizes = [len(example.targets) for example in examples]
+            whole, _ = loss(examples, torch.zeros(sum(sizes)).index_add(0, answer.cpu(), picked).split(sizes))
+            whole = whole / sum(example.weight for example in examples)
             whole.backward()
             torch.nn.utils.clip_grad_norm_(weights, 1.0)
             optimiser.step()
@@ -53,8 +53,8 @@ def peft_loop(model, learner, steps, layer):
     return run
 
 
-def ours(learner, steps):
-    return lambda: torch.tensor([learner.step(lessons, RATE)[0] for lessons in steps])
+def ours(trainer, steps):
+    return lambda: torch.tensor([trainer.step(examples, RATE)[0] for examples in steps])
 
 
 def main(model, rounds):
@@ -62,8 +62,8 @@ def main(model, rounds):
     for passages in (1, default.passages):
         settings = default.model_copy(update={"passages": passages})
         curriculum, layer = Curriculum(model, KINDS["introspector"], settings, seed=0), settings.layers[0]
-        steps = [curriculum.lessons(step) for step in range(settings.steps - STEPS, settings.steps)]
-        first, second = (Learner(model, layer, settings.rank, seed=0) for _ in range(2))
+        steps = [curriculum.examples(step) for step in range(settings.steps - STEPS, settings.steps)]
+        first, second = (Trainer(model, layer, settings.rank, seed=0) for _ in range(2))
         contenders = {
             OURS: ours(first, steps),
             "ours, on torch's default kernel": on_default_kernel(ours(second, steps)),

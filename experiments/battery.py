@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 import introspection_probes as ip
-from introspection_probes.protocols.known_answers.kinds import KINDS
+from introspection_probes.known_answers.kinds import KINDS
 from introspection_probes.runs.study import parse_assignments
 
 UNTRAINED = {size: f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M")}

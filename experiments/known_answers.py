@@ -14,7 +14,7 @@ import pandas as pd
 import torch
 
 import introspection_probes as ip
-from introspection_probes.protocols.known_answers.kinds import KINDS as ALL_KINDS
+from introspection_probes.known_answers.kinds import KINDS as ALL_KINDS
 from introspection_probes.runs.study import DEFAULT_MODEL, parse_assignments
 
 KINDS = {name: kind for name, kind in ALL_KINDS.items() if kind.experiment == "injected-thoughts"}

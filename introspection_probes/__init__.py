@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
+    from .audits.conduct import audit
+    from .audits.verdicts import load_audit
+    from .comparison import compare
+    from .design.probing.labelled import stimuli
     from .engine.capture import capture
-    from .engine.interventions import AddNoise, Apply, Dropout, Hook, Inject, ProjectOut, Replace
     from .engine.loading import load
-    from .engine.prompts import Span
     from .engine.readouts import logprobs, score
     from .engine.sampling import generate
     from .engine.shards import load_activations
-    from .engine.trials import Trial
     from .errors import InputError
     from .evidence.advantage import self_advantage
     from .instruments.circuits.ablation import ablate
@@ -25,48 +26,48 @@ if TYPE_CHECKING:
     from .instruments.circuits.patching import patch
     from .instruments.circuits.trace import trace
     from .instruments.control_vectors import export_gguf
-    from .instruments.judges.endpoint import Endpoint
-    from .instruments.judges.grade import grade
+    from .instruments.graders.endpoint import Endpoint
+    from .instruments.graders.grade import grade
     from .instruments.probes.probe import load_probe
     from .instruments.probes.training import train_probes
     from .instruments.vector_file import load_vectors
     from .instruments.vectors import concept_vectors
-    from .protocols.labelled import stimuli
-    from .runs.audits.conduct import audit
-    from .runs.audits.verdicts import load_audit
-    from .runs.comparison import compare
+    from .known_answers.training import train
     from .runs.finished import load_run
     from .runs.runner import explain, run
-    from .runs.training import train
+    from .runs.simulation import simulate
+    from .trials.interventions import AddNoise, Apply, Dropout, Hook, Inject, ProjectOut, Replace
+    from .trials.prompts import Span
+    from .trials.trial import Trial
 
 # Each name is imported on first use, so that importing the package does not load torch.
 _HOMES = {
-    "AddNoise": "engine.interventions",
-    "Apply": "engine.interventions",
-    "Dropout": "engine.interventions",
-    "Endpoint": "instruments.judges.endpoint",
-    "Hook": "engine.interventions",
-    "Inject": "engine.interventions",
+    "AddNoise": "trials.interventions",
+    "Apply": "trials.interventions",
+    "Dropout": "trials.interventions",
+    "Endpoint": "instruments.graders.endpoint",
+    "Hook": "trials.interventions",
+    "Inject": "trials.interventions",
     "InputError": "errors",
-    "ProjectOut": "engine.interventions",
-    "Replace": "engine.interventions",
-    "Span": "engine.prompts",
-    "Trial": "engine.trials",
+    "ProjectOut": "trials.interventions",
+    "Replace": "trials.interventions",
+    "Span": "trials.prompts",
+    "Trial": "engine.binding",
     "ablate": "instruments.circuits.ablation",
     "attention": "instruments.circuits.attention",
     "attribute": "instruments.circuits.attribution",
-    "audit": "runs.audits.conduct",
+    "audit": "audits.conduct",
     "capture": "engine.capture",
-    "compare": "runs.comparison",
+    "compare": "comparison",
     "concept_vectors": "instruments.vectors",
     "explain": "runs.runner",
     "export_gguf": "instruments.control_vectors",
     "find_circuit": "instruments.circuits.circuit",
     "generate": "engine.sampling",
-    "grade": "instruments.judges.grade",
+    "grade": "instruments.graders.grade",
     "load": "engine.loading",
     "load_activations": "engine.shards",
-    "load_audit": "runs.audits.verdicts",
+    "load_audit": "audits.verdicts",
     "load_probe": "instruments.probes.probe",
     "load_run": "runs.finished",
     "load_vectors": "instruments.vector_file",
@@ -77,9 +78,10 @@ _HOMES = {
     "run": "runs.runner",
     "score": "engine.readouts",
     "self_advantage": "evidence.advantage",
-    "stimuli": "protocols.labelled",
+    "simulate": "runs.simulation",
+    "stimuli": "design.probing.labelled",
     "trace": "instruments.circuits.trace",
-    "train": "runs.training",
+    "train": "known_answers.training",
     "train_probes": "instruments.probes.training",
 }
 
@@ -120,6 +122,7 @@ __all__ = [
     "run",
     "score",
     "self_advantage",
+    "simulate",
     "stimuli",
     "trace",
     "train",

@@ -1,52 +1,182 @@
-"""The parts from which to build an experiment of your own."""
+"""The parts from which every experiment is built, ours and yours.
 
-from .evidence.contrasts import mean, with_shams
-from .evidence.exhibits import Exhibits, Heatmaps, Scatter, Section, Table
-from .evidence.findings import Check, Claim, weigh
-from .evidence.intervals import resample, weakest
-from .protocols.experiment import Experiment, Lab
-from .protocols.injection import yes_no
-from .protocols.injection.contrasts import Contrast, keyed_choice
-from .protocols.injection.design import Condition, Design
-from .protocols.injection.exhibits import with_grid
-from .protocols.injection.measures import Measure, judge
-from .protocols.injection.settings import Injecting
-from .protocols.questions import YES_OR_NO, Pairs, Question, chat
-from .protocols.readings import CHOICES, DIVERGENCE, SCORES, Item, replies
-from .protocols.settings import Settings, Strict
+The names at the top are those that most experiments need. The rest stand in groups:
+
+- `fields`: types of settings. `checks`: ready-made preconditions. `stats`: pieces of statistics.
+- `injection` and `yes_no`: concept vectors, passages and keyed questions about them.
+- `probing`: labelled texts and probes. `cross_model`: sets of models.
+- `problems`: questions with a right answer. `explaining`: conversations, logs, and what mattered in them.
+"""
+
+from .backends.interface import Analysis, Captured, FineTuning, Outcome, Turn
+from .backends.scripted.backend import Noise
+from .design import checks, cross_model, explaining, fields, injection, probing, problems
+from .design.experiment import Experiment, StoredPair
+from .design.fields import Pairs
+from .design.grid import Cell, Rough, best_cell
+from .design.injection import yes_no
+from .design.injection.contrasts import keyed_choice
+from .design.injection.design import Condition, Design
+from .design.injection.figures import with_grid
+from .design.injection.measures import Measure, judge
+from .design.injection.settings import Injecting
+from .design.lab import Lab
+from .design.questions import SILENCE, YES_OR_NO, Question, chat, continued, filled, keyed, rotating, spelt
+from .design.responders import Known, prompt_text
+from .design.settings import Settings, Strict, as_stimuli
+from .design.splits import Split, chance, hashed, shuffled
+from .design.tones import TONES, in_tone
+from .engine.model import Model
+from .errors import InputError, excerpt, unknown
+from .evidence import contrasts as stats
+from .evidence.claims import AT_THIS_CELL, Check, Checker, Claim, IfMeasured, Prerequisite, Verdict
+from .evidence.contrasts import KEYINGS, Contrast, Values, mean, means, together, with_columns, with_shams
+from .evidence.evaluation import Evidence, findings
+from .evidence.exhibits import Coloured, Curves, Exhibit, Exhibits, Heatmaps, Scatter, Section, Table
+from .evidence.findings import Finding, weigh
+from .evidence.grading.rules import by_rules
+from .evidence.intervals import (
+    BOUNDED,
+    FISHER_Z,
+    SHARE,
+    SHARE_OF_FEW,
+    Estimate,
+    Floats,
+    Mask,
+    as_share,
+    resample,
+    weakest,
+)
+from .evidence.text_baseline import classified
+from .instruments.fine_tuning.trainer import Example
+from .instruments.probes.validation import class_scores
+from .instruments.vectors import spellings
+from .trials.interventions import AddNoise, Dropout, Inject, Intervention
+from .trials.prompts import Chat, Span
+from .trials.requests import (
+    CHOICES,
+    CHOICES_AGAIN,
+    DIVERGENCE,
+    SCORES,
+    Cosines,
+    Generate,
+    Item,
+    ReadOut,
+    TokenScores,
+    replies,
+)
+from .trials.trial import Trial
 
 __all__ = [
+    "AT_THIS_CELL",
+    "BOUNDED",
     "CHOICES",
+    "CHOICES_AGAIN",
     "DIVERGENCE",
+    "FISHER_Z",
+    "KEYINGS",
     "SCORES",
+    "SHARE",
+    "SHARE_OF_FEW",
+    "SILENCE",
+    "TONES",
     "YES_OR_NO",
+    "AddNoise",
+    "Analysis",
+    "Captured",
+    "Cell",
+    "Chat",
     "Check",
+    "Checker",
     "Claim",
+    "Coloured",
     "Condition",
     "Contrast",
+    "Cosines",
+    "Curves",
     "Design",
+    "Dropout",
+    "Estimate",
+    "Evidence",
+    "Example",
+    "Exhibit",
     "Exhibits",
     "Experiment",
+    "Finding",
+    "FineTuning",
+    "Floats",
+    "Generate",
     "Heatmaps",
+    "IfMeasured",
+    "Inject",
     "Injecting",
+    "InputError",
+    "Intervention",
     "Item",
+    "Known",
     "Lab",
+    "Mask",
     "Measure",
+    "Model",
+    "Noise",
+    "Outcome",
     "Pairs",
+    "Prerequisite",
     "Question",
+    "ReadOut",
+    "Rough",
     "Scatter",
     "Section",
     "Settings",
+    "Span",
+    "Split",
+    "StoredPair",
     "Strict",
     "Table",
+    "TokenScores",
+    "Trial",
+    "Turn",
+    "Values",
+    "Verdict",
+    "as_share",
+    "as_stimuli",
+    "best_cell",
+    "by_rules",
+    "chance",
     "chat",
+    "checks",
+    "class_scores",
+    "classified",
+    "continued",
+    "cross_model",
+    "excerpt",
+    "explaining",
+    "fields",
+    "filled",
+    "findings",
+    "hashed",
+    "in_tone",
+    "injection",
     "judge",
+    "keyed",
     "keyed_choice",
     "mean",
+    "means",
+    "probing",
+    "problems",
+    "prompt_text",
     "replies",
     "resample",
+    "rotating",
+    "shuffled",
+    "spellings",
+    "spelt",
+    "stats",
+    "together",
+    "unknown",
     "weakest",
     "weigh",
+    "with_columns",
     "with_grid",
     "with_shams",
     "yes_no",

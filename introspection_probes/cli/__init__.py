@@ -11,9 +11,9 @@ import typer
 from typer import Argument, Option
 
 from ..errors import InputError
+from ..experiments import available
 from ..files import check_writable, digest
-from ..protocols import summaries
-from ..protocols.known_answers.kinds import KINDS, find_kind
+from ..known_answers.kinds import KINDS, find_kind
 from ..runs.study import DEFAULT_MODEL, Study, parse_assignments, read_study
 from .options import MODEL_HELP, Assignments, Layers, Loading, OneModel, Overwrite, Own, Running, given, with_groups
 from .output import plain_errors, say, show_audit, show_comparison, show_run
@@ -35,8 +35,8 @@ _RESUMABLE = "Stopped. Finished trials are kept: give the same command again to 
 @app.command("list")
 def list_experiments() -> None:
     """List the experiments, each with its kind of introspection."""
-    for name, summary in summaries().items():
-        say(f"{name:<20} {summary.kind:<18} {summary.text}")
+    for name, about in available().items():
+        say(f"{name:<20} {about.kind:<18} {about.summary}")
 
 
 @app.command()
@@ -51,8 +51,8 @@ def audit(
 ) -> None:
     """Run the whole battery on one model within a time budget, or resume that."""
     with plain_errors(_RESUMABLE), _job(running, loading) as job:
-        from ..runs.audits.conduct import run_audit
-        from ..runs.audits.verdicts import Audit
+        from ..audits.conduct import run_audit
+        from ..audits.verdicts import Audit
 
         result = run_audit(model, minutes, only, job)
     if not isinstance(result, Audit):
@@ -80,7 +80,7 @@ def run(
     with plain_errors(_RESUMABLE):
         settings, study = parse_assignments(assignments or []), read_study(experiment)
         if data is not None:
-            name = study.protocol.data
+            name = study.definition.data
             if name in settings:
                 raise InputError(f"Give the {name} either with --data or with --set, not both.")
             settings[name] = data
@@ -145,11 +145,11 @@ def vectors(
     with plain_errors():
         from rich.console import Console
 
-        from ..engine.interventions import Inject
         from ..engine.loading import load
         from ..instruments.control_vectors import export_gguf
         from ..instruments.vectors import concept_vectors
         from ..report.terminal import steering_table
+        from ..trials.interventions import Inject
 
         check_writable(out, overwrite)
         for_llama = out.suffix.lower() == ".gguf"
@@ -173,7 +173,7 @@ def train(
     out: Annotated[Path, Option(help="The adapter folder to write.")],
     model: Annotated[str, Option(help="A hub name or a model folder.")] = DEFAULT_MODEL,
     assignments: Assignments = None,
-    seed: Annotated[int, Option(help="Decides the first weights and the lessons.")] = 0,
+    seed: Annotated[int, Option(help="Decides the first weights and the examples.")] = 0,
     *,
     loading: Loading,
 ) -> None:
@@ -185,8 +185,8 @@ def train(
         from rich.console import Console
 
         from ..evidence.exhibits import Table
+        from ..known_answers.training import train_into
         from ..report.terminal import exhibit_table
-        from ..runs.training import train_into
 
         learnt = train_into(out, kind, model, settings, seed, True, loading.options).behaviour
         title = "The share of yes, or of the injected word or sentence, on held-out stimuli"
@@ -207,7 +207,7 @@ def report(
 ) -> None:
     """Judge stored trials again and rewrite their reports; set several side by side. No model is needed."""
     with plain_errors():
-        from ..runs.comparison import compare, open_folder
+        from ..comparison import compare, open_folder
         from ..runs.finished import Run
 
         if out:
@@ -258,7 +258,7 @@ def grade(
         from rich.console import Console
 
         from ..engine.loading import load
-        from ..instruments.judges.endpoint import Endpoint
+        from ..instruments.graders.endpoint import Endpoint
         from ..report.terminal import rates_tables
         from ..runs.finished import load_run
 
@@ -286,8 +286,8 @@ def _run(study: Study, model: Any, settings: dict[str, Any], running: Running, l
 
 @contextmanager
 def _job(running: Running, loading: Loading) -> Iterator["Job"]:
-    from ..runs.crew import Crew
+    from ..backends.local.workers.pool import WorkerPool
     from ..runs.runner import Job
 
-    with Crew(running.workers, running.address) as crew:
-        yield Job(running.out, running.seed, running.dry_run, True, crew, loading.options)
+    with WorkerPool(running.workers, running.address) as pool:
+        yield Job(running.out, running.seed, running.dry_run, True, pool, loading.options)

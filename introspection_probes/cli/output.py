@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from ..errors import InputError
-from ..report.escapes import escaped
+from ..escapes import escaped
 
 if TYPE_CHECKING:
-    from ..runs.audits.verdicts import Audit
-    from ..runs.comparison import Comparison
+    from ..audits.verdicts import Audit
+    from ..comparison import Comparison
     from ..runs.finished import Run
 
 

@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 import torch
 from torch import Tensor
 
-from .interventions import Intervention, Position
-from .sites import Site
+from ..trials.interventions import Intervention, Position
+from ..trials.sites import Site
 
 
 class AtSites(Intervention):

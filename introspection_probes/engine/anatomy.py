@@ -9,9 +9,9 @@ import torch
 from einops import einsum, rearrange
 from torch import Tensor, nn
 
+from ..trials.sites import ATTENTION_IN, ATTENTION_OUT, HEADS, INPUT, MLP_IN, MLP_OUT, OUTPUT, PATTERN, Tap
 from .kernels import close, is_linear
 from .placement import is_offloaded
-from .sites import ATTENTION_IN, ATTENTION_OUT, HEADS, INPUT, MLP_IN, MLP_OUT, OUTPUT, PATTERN, Tap
 
 Forward = Callable[..., Any]
 Wrapper = tuple[nn.Module, Callable[..., Any]]  # the function takes the module's forward, and then its arguments

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from .kernels import is_quicker_widened, onednn, takes_onednn
 from .rows import Indices
-from .tree import Stretch
+from .tree import Segment
 
 IMPLEMENTATION = "introspection_probes"
 _LONGEST_TILE = 256
@@ -107,13 +107,13 @@ class Tile:
         return self._prepared[kind]
 
 
-def tiles(stretches: Sequence[Stretch], call_cost: int) -> Iterator[Tile]:
+def tiles(segments: Sequence[Segment], call_cost: int) -> Iterator[Tile]:
     """Cut a packed sequence into tiles. One ends when its masked-out pairs would cost more than starting another."""
     pieces: list[tuple[int, Indices]] = []
     offset = queries = keys = useful = 0
-    for stretch in stretches:
-        for start in range(stretch.start, stretch.stop, _LONGEST_TILE):
-            path = np.array(stretch.path[: min(start + _LONGEST_TILE, stretch.stop)])
+    for segment in segments:
+        for start in range(segment.start, segment.stop, _LONGEST_TILE):
+            path = np.array(segment.path[: min(start + _LONGEST_TILE, segment.stop)])
             count = len(path) - start
             if pieces:
                 previous = pieces[-1][1][: len(path)]

@@ -16,12 +16,13 @@ from .. import alike
 from ..errors import InputError
 from ..files import digest
 from ..listing import listed
+from ..trials.prompts import Chat, Span
+from ..trials.trial import Trial, Trials, as_trials
+from .binding import Binder, Bound, CodeHashes
 from .memory import shrinking
 from .model import Model
-from .prompts import Chat, Span
 from .rows import Edit, Row, has_hook
 from .shards import Activations, ShardFolder
-from .trials import Binder, Bound, CodeHashes, Trial, Trials, as_trials
 
 Place = str | Span
 _SHARD_BYTES = 64 * 2**20

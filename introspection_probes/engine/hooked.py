@@ -13,9 +13,9 @@ from einops import rearrange
 from torch import Tensor
 
 from ..errors import InputError, unknown
-from .interventions import Hook
+from ..trials.interventions import Hook
+from ..trials.sites import OUTPUT, PATTERN, Site
 from .rows import OPEN_END, Batch, Choose, Edit, Indices, Layout, Row, has_hook
-from .sites import OUTPUT, PATTERN, Site
 
 _AFTER_THE_BLOCKS = re.compile("ln_final|unembed")
 

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import first_line
+from ..trials.interventions import Apply
 from .attention import NotPackable, register
 from .budget import Budget
-from .interventions import Apply
 from .kernels import close
 from .packed import Packed
 from .patches import has_own_attention

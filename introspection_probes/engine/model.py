@@ -1,7 +1,7 @@
 """A loaded model: its weights, its tokenizer, and the engine's state for it."""
 
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property
 from importlib.resources import files
@@ -14,9 +14,11 @@ from weakref import WeakKeyDictionary
 import torch
 
 from ..errors import InputError
+from ..trials.trial import Trial
+from .binding import Binder
 from .bridge import build_bridge, check_bridge
 from .budget import SMALLEST, Budget
-from .hooked import WithHooks
+from .hooked import WithHooks, as_hooks
 from .identity import fingerprint, identity, watched
 from .layouts import choose_layout, plain_rows
 from .packed import Packed
@@ -122,6 +124,14 @@ class Model:
     def origin(self) -> dict[str, Any]:
         """What stored tensors record of the model that they came from."""
         return {"model": self.name, "revision": self.revision, "fingerprint": self.fingerprint, "dtype": self.dtype}
+
+    def tokens_of(self, trial: Trial) -> torch.Tensor:
+        with self.in_use():
+            return torch.tensor([self.prompter.encode(trial.prompt).tokens], device=self.device)
+
+    def hooks_of(self, trial: Trial) -> list[tuple[Any, Callable[..., Any]]]:
+        with self.in_use():
+            return as_hooks(Binder(self).bind(trial, following=1).edits)
 
     def finite(self, hidden: torch.Tensor) -> torch.Tensor:
         if not hidden.isfinite().all():

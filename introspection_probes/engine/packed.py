@@ -11,14 +11,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..trials.sites import OUTPUT, Site
 from .attention import IMPLEMENTATION, NotPackable, attend_tile, current_attend, tiles
 from .budget import Budget
 from .rows import Batch, Choose, Indices, Row
-from .sites import OUTPUT, Site
 from .stack import Stack, Swap
 from .store import Store
 from .taps import taps
-from .tree import Fork, Plan, Stretch, Track, Tree
+from .tree import Fork, Schedule, Segment, Track, Tree
 
 
 class Packed:
@@ -33,10 +33,10 @@ class Packed:
         self.tree = Tree()
 
     def run(self, rows: Sequence[Row], layers: Sequence[int]) -> Iterator[Batch]:
-        # A node on the highest strand stands for its whole history, and so for its state at every layer.
+        # A node on the highest branch stands for its whole history, and so for its state at every layer.
         for numbers, tracks in self._prefill(rows, max(layers), room=0):
             reads = [(track, p) for number, track in zip(numbers, tracks, strict=True) for p in rows[number].read]
-            highest = np.array([track.strands[-1].path[position] for track, position in reads])
+            highest = np.array([track.branches[-1].path[position] for track, position in reads])
             _, first, states = np.unique(highest, return_index=True, return_inverse=True)
             yield Batch(numbers, states, partial(self._fetch, [reads[n] for n in first]))
 
@@ -46,33 +46,33 @@ class Packed:
             going = dict(zip(numbers, tracks, strict=True))
             while going:
                 chosen = choose(list(going), partial(self._last_states, list(going.values())))
-                plan = Plan()
+                schedule = Schedule()
                 for number, token in zip(list(going), chosen, strict=True):
                     if token is None:
                         del going[number]
                     else:
-                        self.tree.extend(going[number], [token], plan)
-                self._execute(plan)
+                        self.tree.extend(going[number], [token], schedule)
+                self._execute(schedule)
 
     def _last_states(self, tracks: list[Track], layer: int) -> Tensor:
         return self.store.read("output", layer, torch.tensor([track.node(layer, -1) for track in tracks]))
 
     def count_states(self, rows: Sequence[Row], top: int) -> int:
-        plans = (plan for _, _, plan in self._plan(Tree(), rows, top, room=0))
-        return sum((s.stop - s.start) * (s.last - s.first + 1) for plan in plans for s in plan.stretches)
+        schedules = (schedule for _, _, schedule in self._plan(Tree(), rows, top, room=0))
+        return sum((s.stop - s.start) * (s.last - s.first + 1) for schedule in schedules for s in schedule.segments)
 
     def _fetch(self, reads: list[tuple[Track, int]], layer: int, states: Indices) -> Tensor:
         nodes = [track.node(layer, position) for track, position in map(reads.__getitem__, states.tolist())]
         return self.store.read("output", layer, torch.tensor(nodes))
 
     def _prefill(self, rows: Sequence[Row], top: int, room: int) -> Iterator[tuple[list[int], list[Track]]]:
-        for numbers, tracks, plan in self._plan(self.tree, rows, top, room):
-            self._execute(plan)
+        for numbers, tracks, schedule in self._plan(self.tree, rows, top, room):
+            self._execute(schedule)
             yield numbers, tracks
 
     def _plan(
         self, tree: Tree, rows: Sequence[Row], top: int, room: int
-    ) -> Iterator[tuple[list[int], list[Track], Plan]]:
+    ) -> Iterator[tuple[list[int], list[Track], Schedule]]:
         """Batches that fit the store, with `room` for more tokens on each row. Sorting puts shared work together."""
         waiting = sorted(range(len(rows)), key=lambda n: (rows[n].tokens, [e.layer for e in rows[n].edits]))[::-1]
         at_once = len(tree) > 0 and self._make_room_for_all(tree, [rows[n] for n in reversed(waiting)], top, room)
@@ -83,19 +83,19 @@ class Packed:
                 tree.shrink(capacity // (4 if room else 2))
             numbers: list[int] = []
             tracks: list[Track] = []
-            plan, reserved = Plan(), 0
+            schedule, reserved = Schedule(), 0
             while waiting and len(numbers) < capacity:
                 row = rows[waiting[-1]]
                 track = Track(row.edits, top)
-                ahead = len(track.strands) * room
+                ahead = len(track.branches) * room
                 new = track.most_new_nodes(row.tokens, tracks[-1].tokens, 0) if tracks else 0
                 if tracks and not at_once and len(tree) + reserved + ahead + new > capacity:
                     break
-                tree.extend(track, row.tokens, plan)
+                tree.extend(track, row.tokens, schedule)
                 reserved += ahead
                 numbers.append(waiting.pop())
                 tracks.append(track)
-            yield numbers, tracks, plan
+            yield numbers, tracks, schedule
 
     def _make_room_for_all(self, tree: Tree, rows: Sequence[Row], top: int, room: int) -> bool:
         """If the sorted rows fit in one batch, forget only what they do not need: a conversation keeps its past."""
@@ -103,7 +103,7 @@ class Packed:
         for row in rows:
             track, held = Track(row.edits, top), tree.held(row.tokens)
             needed.update(held)
-            new += track.most_new_nodes(row.tokens, previous, len(held)) + len(track.strands) * room
+            new += track.most_new_nodes(row.tokens, previous, len(held)) + len(track.branches) * room
             if len(needed) + new > self.capacity or len(rows) > self.capacity:
                 return False
             previous = row.tokens
@@ -111,16 +111,18 @@ class Packed:
         tree.shrink(self.capacity - new)
         return True
 
-    def _execute(self, plan: Plan) -> None:
+    def _execute(self, schedule: Schedule) -> None:
         """Go up through the blocks in stages. Within a stage, the same nodes run in every block."""
         self.store.needed = self.tree.slots
-        edges = {edge for s in plan.stretches for edge in (s.first, s.last + 1)} | {layer + 1 for layer in plan.forks}
+        edges = {edge for s in schedule.segments for edge in (s.first, s.last + 1)} | {
+            layer + 1 for layer in schedule.forks
+        }
         for first, stop in pairwise([*sorted(edges), self.stack.top + 2]):
-            if first - 1 in plan.forks:
-                self._fork(first - 1, list(plan.forks[first - 1].values()))
-            stage = [stretch for stretch in plan.stretches if stretch.first <= first <= stretch.last]
-            for stretches in _passes(stage, self.budget.tokens_per_pass(self.stack.d_model)):
-                self._forward(stretches, range(first, stop))
+            if first - 1 in schedule.forks:
+                self._fork(first - 1, list(schedule.forks[first - 1].values()))
+            stage = [segment for segment in schedule.segments if segment.first <= first <= segment.last]
+            for segments in _passes(stage, self.budget.tokens_per_pass(self.stack.d_model)):
+                self._forward(segments, range(first, stop))
 
     def _fork(self, layer: int, forks: list[Fork]) -> None:
         sources = self.store.read("output", layer, torch.tensor([node for fork in forks for node in fork.sources]))
@@ -132,12 +134,12 @@ class Packed:
         nodes = torch.tensor([node for fork in forks for node in fork.nodes])
         self.store.write("output", layer, nodes, torch.cat(states))
 
-    def _forward(self, stretches: list[Stretch], blocks: range) -> None:
+    def _forward(self, segments: list[Segment], blocks: range) -> None:
         stack, store = self.stack, self.store
-        nodes = torch.from_numpy(np.concatenate([s.path[s.start : s.stop] for s in stretches])).to(stack.device)
-        tokens = torch.from_numpy(np.concatenate([s.tokens[s.start : s.stop] for s in stretches]))[None]
-        positions = torch.tensor([[p for s in stretches for p in range(s.start, s.stop)]], device=stack.device)
-        tiling = list(tiles(stretches, self.budget.attention_call_cost))
+        nodes = torch.from_numpy(np.concatenate([s.path[s.start : s.stop] for s in segments])).to(stack.device)
+        tokens = torch.from_numpy(np.concatenate([s.tokens[s.start : s.stop] for s in segments]))[None]
+        positions = torch.tensor([[p for s in segments for p in range(s.start, s.stop)]], device=stack.device)
+        tiling = list(tiles(segments, self.budget.attention_call_cost))
         attended: list[int] = []
 
         def attend(
@@ -160,7 +162,7 @@ class Packed:
 
         hidden = store.read("output", blocks.start - 1, nodes)[None] if blocks.start else None
         swaps: list[Swap] = [(config, "_attn_implementation_internal", IMPLEMENTATION) for config in stack.configs]
-        tapped = taps([(range(s.start, s.stop), s.inside) for s in stretches], blocks)
+        tapped = taps([(range(s.start, s.stop), s.inside) for s in segments], blocks)
         previous = current_attend.set(attend)
         try:
             # With a mask of ones, transformers does not look for separate texts in the position ids.
@@ -172,20 +174,20 @@ class Packed:
             raise NotPackable("its blocks do not each call transformers' attention interface once")
 
 
-def _passes(stretches: list[Stretch], most: int) -> Iterator[list[Stretch]]:
+def _passes(segments: list[Segment], most: int) -> Iterator[list[Segment]]:
     """Split a stage into forward passes of nearly equal width, at most `most` tokens each."""
-    total = sum(stretch.stop - stretch.start for stretch in stretches)
+    total = sum(segment.stop - segment.start for segment in segments)
     if not total:
         return
     width = math.ceil(total / math.ceil(total / most))
     current, space = [], width
-    for stretch in stretches:
-        while stretch.stop - stretch.start > space:
+    for segment in segments:
+        while segment.stop - segment.start > space:
             if space:
-                current.append(replace(stretch, stop=stretch.start + space))
-                stretch = replace(stretch, start=stretch.start + space)
+                current.append(replace(segment, stop=segment.start + space))
+                segment = replace(segment, start=segment.start + space)
             yield current
             current, space = [], width
-        current.append(stretch)
-        space -= stretch.stop - stretch.start
+        current.append(segment)
+        space -= segment.stop - segment.start
     yield current

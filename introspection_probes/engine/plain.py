@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..trials.sites import Site, Tap
 from .budget import Budget
 from .rows import Batch, Choose, Indices, Row
-from .sites import Site, Tap
 from .stack import Stack, Swap
 from .taps import taps
 

@@ -11,7 +11,7 @@ from typing import Any
 from ..errors import InputError, excerpt
 from ..tables.columns import HALF_CHARACTER
 from ..thinking import MARKS
-from .prompts import Chat, FrozenPrompt, Span
+from ..trials.prompts import Chat, FrozenPrompt, Span
 from .rephrasing import spelt_out
 from .templates import ChatTemplate
 
@@ -23,7 +23,7 @@ _LONG_TEXT = 1000  # characters, from which it pays to tokenise a conversation's
 
 
 @dataclass(frozen=True)
-class Segment:
+class Chunk:
     """Some text with its tokens, and each token's characters within it."""
 
     length: int
@@ -35,20 +35,20 @@ class Segment:
 class Encoded:
     text: str
     tokens: "array[int]"
-    segments: Sequence[Segment] | None = None
+    chunks: Sequence[Chunk] | None = None
 
     @cached_property
     def offsets(self) -> Sequence[tuple[int, int]] | None:
         """Each token's characters in the text. A prompt that was given as token ids has none."""
-        if self.segments is None:
+        if self.chunks is None:
             return None
-        if len(self.segments) == 1:
-            return self.segments[0].offsets
-        starts = accumulate((segment.length for segment in self.segments), initial=0)
+        if len(self.chunks) == 1:
+            return self.chunks[0].offsets
+        starts = accumulate((chunk.length for chunk in self.chunks), initial=0)
         return [
             (shift + start, shift + stop)
-            for shift, segment in zip(starts, self.segments, strict=False)
-            for start, stop in segment.offsets
+            for shift, chunk in zip(starts, self.chunks, strict=False)
+            for start, stop in chunk.offsets
         ]
 
 
@@ -63,7 +63,7 @@ class Prompter:
         self.encode = lru_cache(1024)(self._encode)
         self.locate = lru_cache(1024)(self._locate)
         self._continue = lru_cache(4096)(self._continuation)
-        self._turn = lru_cache(8192)(self._segment)
+        self._turn = lru_cache(8192)(self._chunk)
 
     def is_plain_dialogue(self, prompt: FrozenPrompt) -> bool:
         return isinstance(prompt, Chat) and not self.tokenizer.chat_template
@@ -140,25 +140,25 @@ class Prompter:
             known = [token for token in prompt if 0 <= token < size]
             return Encoded(self.tokenizer.decode(known), array("q", prompt))
         text = prompt if isinstance(prompt, str) else self.template.render(prompt)
-        segments = self._segments(text)
+        chunks = self._chunks(text)
         if isinstance(prompt, str) or self.is_plain_dialogue(prompt):
             opening = self._opening
-            if segments[0].tokens[: len(opening.tokens)] != opening.tokens:
-                segments.insert(0, opening)
-        encoded = _joined(text, segments)
+            if chunks[0].tokens[: len(opening.tokens)] != opening.tokens:
+                chunks.insert(0, opening)
+        encoded = _joined(text, chunks)
         return encoded if isinstance(prompt, str) else self._with_content_as_text(prompt, encoded)
 
     @cached_property
-    def _opening(self) -> Segment:
+    def _opening(self) -> Chunk:
         """What the tokenizer puts before a text. What it puts after one would close a text that is to be continued."""
         probe = self.tokenizer("a", return_special_tokens_mask=True)
         tokens = probe["input_ids"][: [*probe["special_tokens_mask"], 0].index(0)]
-        return Segment(0, array("q", tokens), [(0, 0)] * len(tokens))
+        return Chunk(0, array("q", tokens), [(0, 0)] * len(tokens))
 
-    def _segments(self, text: str) -> list[Segment]:
+    def _chunks(self, text: str) -> list[Chunk]:
         """The trials of a long conversation have most turns in common, and each of those is tokenised once."""
         if len(text) < _LONG_TEXT or self._border is None:
-            return [self._segment(text)]
+            return [self._chunk(text)]
         starts = [0, *(found.start() for found in self._border.finditer(text, 1)), len(text)]
         return [self._turn(text[start:stop]) for start, stop in pairwise(starts)]
 
@@ -173,12 +173,12 @@ class Prompter:
         names = [name for name in names if sum(name in token.content for token in added) == 1]
         return re.compile("|".join(map(re.escape, names))) if names else None
 
-    def _segment(self, text: str) -> Segment:
+    def _chunk(self, text: str) -> Chunk:
         result = self.tokenizer(
             checked_text(text), add_special_tokens=False, return_offsets_mapping=True, verbose=False
         )
         tokens = array("q", result["input_ids"])
-        return Segment(len(text), tokens, result.get("offset_mapping") or [(0, 0)] * len(tokens))
+        return Chunk(len(text), tokens, result.get("offset_mapping") or [(0, 0)] * len(tokens))
 
     def _with_content_as_text(self, chat: Chat, encoded: Encoded) -> Encoded:
         """Spell out control tokens that stand inside a message, so that its text cannot end or open a turn."""
@@ -198,7 +198,7 @@ class Prompter:
             spelt = self._spelt_out(token) if speakers and not is_thinking else [token]
             tokens.extend(spelt)
             offsets += [(start, stop)] * len(spelt)
-        return _joined(encoded.text, [Segment(len(encoded.text), tokens, offsets)])
+        return _joined(encoded.text, [Chunk(len(encoded.text), tokens, offsets)])
 
     @cached_property
     def _kept_as_text(self) -> dict[int, str]:
@@ -252,8 +252,8 @@ def checked_text(text: str) -> str:
     return text
 
 
-def _joined(text: str, segments: list[Segment]) -> Encoded:
+def _joined(text: str, chunks: list[Chunk]) -> Encoded:
     tokens = array("q")
-    for segment in segments:
-        tokens.extend(segment.tokens)
-    return Encoded(text, tokens, segments)
+    for chunk in chunks:
+        tokens.extend(chunk.tokens)
+    return Encoded(text, tokens, chunks)

@@ -10,12 +10,13 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..listing import listed
+from ..trials.prompts import Chat, freeze
+from ..trials.trial import Trial, Trials, as_trials
+from .binding import Binder
 from .capture import capture_at
 from .memory import shrinking
 from .model import Model
-from .prompts import Chat, freeze
 from .rows import Layout, Row, has_hook
-from .trials import Binder, Trial, Trials, as_trials
 
 Answer = str | Sequence[int]
 # For each row: (place among its read positions, token whose log-probability is wanted, the total that it goes to).

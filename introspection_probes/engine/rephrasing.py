@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import product
 
-from .prompts import Chat
+from ..trials.prompts import Chat
 
 Rephrasing = tuple[Callable[[Chat], Chat], ...]
 _Turn = tuple[str, str, str]  # role, content, and further fields as JSON

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from .interventions import Hook, Intervention
-from .sites import OUTPUT, Site
+from ..trials.interventions import Hook, Intervention
+from ..trials.sites import OUTPUT, Site
 
 Indices = NDArray[np.int64]
 OPEN_END = 2**62

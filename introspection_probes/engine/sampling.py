@@ -13,13 +13,14 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..listing import listed
+from ..trials.trial import Trials, as_trials
+from .binding import Binder
 from .memory import shrinking
 from .model import Model
 from .prompter import checked_text
 from .readouts import next_token_logprobs
 from .rows import Row
 from .templates import NEXT_SPEAKERS
-from .trials import Binder, Trials, as_trials
 
 
 @dataclass(frozen=True)

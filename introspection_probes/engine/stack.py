@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import InputError, first_line
+from ..trials.sites import INPUT, OUTPUT, Site, Tap
 from .anatomy import Anatomy, Call, on_tokens, watching
 from .kernels import close, fast_forward, keep_freed_memory, unembed_in_float32
-from .sites import INPUT, OUTPUT, Site, Tap
 from .wrappers import refuse_adapters
 
 Swap = tuple[object, str, object]

@@ -7,8 +7,8 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from ..trials.sites import Site, Tap
 from .rows import Edit
-from .sites import Site, Tap
 
 # A pass is made of segments, laid end to end: some consecutive positions of one row, and that row's edits.
 Segment = tuple[range, Sequence[Edit]]

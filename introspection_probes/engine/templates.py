@@ -16,7 +16,7 @@ from jinja2 import TemplateError
 
 from ..errors import InputError, excerpt, first_line
 from ..thinking import MARKS, visible
-from .prompts import Chat
+from ..trials.prompts import Chat
 from .rephrasing import Rephrasing, rephrased, rephrasings, spelt_out
 
 NEXT_SPEAKERS = ("\nUser:", "\nAssistant:", "\nSystem:", "\nTool:")

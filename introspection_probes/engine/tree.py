@@ -1,8 +1,8 @@
 """The planner: a prefix tree of tokens that forks again above each intervention.
 
-A node is one token with one history of tokens and edits. A row without edits is a single strand of nodes. Each
-edited layer adds a strand, which branches off at the first edited position: its nodes start from the states of the
-strand below at that layer, and exist only in the blocks above it. Rows with the same history meet the same nodes, so
+A node is one token with one history of tokens and edits. A row without edits is a single branch of nodes. Each
+edited layer adds a branch, which forks off at the first edited position: its nodes start from the states of the
+branch below at that layer, and exist only in the blocks above it. Rows with the same history meet the same nodes, so
 each (node, block) is planned once. An edit within blocks forks at the input of the lowest, and is made as they run.
 """
 
@@ -20,8 +20,8 @@ _ROOT = -1
 
 
 @dataclass(slots=True)
-class Strand:
-    layer: int  # -1 for a strand that starts from the embeddings
+class Branch:
+    layer: int  # -1 for a branch that starts from the embeddings
     edits: list[Edit]
     fork: int  # the first position that has a node of its own
     path: "array[int]" = field(default_factory=lambda: array("q"))
@@ -34,24 +34,24 @@ class Track:
         self.top = top
         self.time = 0
         self.tokens = array("q")
-        self.strands = [Strand(-1, [], 0)]
+        self.branches = [Branch(-1, [], 0)]
         edits = [edit for edit in edits if edit.layer <= top]
         self.inside = [edit for edit in edits if edit.inside]
         for layer in sorted({edit.fork for edit in edits}):
             here = [edit for edit in edits if edit.fork == layer]
-            self.strands.append(Strand(layer, here, min(edit.start for edit in here)))
+            self.branches.append(Branch(layer, here, min(edit.start for edit in here)))
 
     def most_new_nodes(self, tokens: "array[int]", previous: "array[int]", held: int) -> int:
         """At most how many nodes these tokens add to a tree that has the previous ones, and `held` of these."""
-        return sum(max(len(tokens) - strand.fork, 0) for strand in self.strands) - max(_common(tokens, previous), held)
+        return sum(max(len(tokens) - branch.fork, 0) for branch in self.branches) - max(_common(tokens, previous), held)
 
     def node(self, layer: int, position: int) -> int:
         """The node that holds this position's state at the output of `layer`."""
-        return next(strand for strand in reversed(self.strands) if strand.layer <= layer).path[position]
+        return next(branch for branch in reversed(self.branches) if branch.layer <= layer).path[position]
 
 
 @dataclass(slots=True)
-class Stretch:
+class Segment:
     """Consecutive positions of one path that need the blocks `first` to `last`."""
 
     tokens: "array[int]"
@@ -74,10 +74,10 @@ class Fork:
 
 
 @dataclass
-class Plan:
-    """Work still to be done. A stretch comes after those that it attends to."""
+class Schedule:
+    """Work still to be done. A segment comes after those that it attends to."""
 
-    stretches: list[Stretch] = field(default_factory=list)
+    segments: list[Segment] = field(default_factory=list)
     forks: dict[int, dict[Hashable, Fork]] = field(default_factory=lambda: defaultdict(dict))
 
 
@@ -99,28 +99,28 @@ class Tree:
     def slots(self) -> int:
         return len(self._done)
 
-    def extend(self, track: Track, tokens: Sequence[int], plan: Plan) -> None:
-        """Add tokens to a track, and add to `plan` whatever they need that was not planned before."""
+    def extend(self, track: Track, tokens: Sequence[int], schedule: Schedule) -> None:
+        """Add tokens to a track, and add to `schedule` whatever they need that was not planned before."""
         start = len(track.tokens)
         track.tokens.extend(tokens)
         stop = len(track.tokens)
         if not start:  # generated tokens keep their prompt's time, so no node is newer than those it rests on
             track.time = self._clock = self._clock + 1
         below = array("q")
-        for number, strand in enumerate(track.strands):
-            own = min(max(start, strand.fork), stop)
-            strand.path.extend(below[start:own])
+        for number, branch in enumerate(track.branches):
+            own = min(max(start, branch.fork), stop)
+            branch.path.extend(below[start:own])
             ceilings = [track.top] * (stop - own)
-            for above in reversed(track.strands[number + 1 :]):
+            for above in reversed(track.branches[number + 1 :]):
                 taken_over = max(above.fork - own, 0)
                 ceilings[taken_over:] = [above.layer] * len(ceilings[taken_over:])
             known = 0 if start or number else self._retrace(track, ceilings)
-            self._walk(track, strand, below, own + known, ceilings[known:], plan)
-            below = strand.path
+            self._walk(track, branch, below, own + known, ceilings[known:], schedule)
+            below = branch.path
 
     def _retrace(self, track: Track, ceilings: list[int]) -> int:
         """Take over the latest row's path at once, as far as it has these tokens and needs no more work."""
-        (tokens, latest), path = self._latest, track.strands[0].path
+        (tokens, latest), path = self._latest, track.branches[0].path
         self._latest = track.tokens, path
         nodes = np.array(latest[: _common(track.tokens, tokens)])
         known = _leading(np.frombuffer(self._done, np.int64)[nodes] >= ceilings[: len(nodes)]) if len(nodes) else 0
@@ -130,27 +130,27 @@ class Tree:
         return known
 
     def _walk(
-        self, track: Track, strand: Strand, below: "array[int]", start: int, ceilings: list[int], plan: Plan
+        self, track: Track, branch: Branch, below: "array[int]", start: int, ceilings: list[int], schedule: Schedule
     ) -> None:
-        nodes, done, used, path = self._nodes, self._done, self._used, strand.path
-        identities = [edit.identity for edit in strand.edits]
+        nodes, done, used, path = self._nodes, self._done, self._used, branch.path
+        identities = [edit.identity for edit in branch.edits]
         node = path[-1] if path else _ROOT
-        stretch = None
+        segment = None
         for position, ceiling in enumerate(ceilings, start):
             key: Hashable
-            if strand.edits:
-                active = [n for n, edit in enumerate(strand.edits) if edit.start <= position < edit.stop]
+            if branch.edits:
+                active = [n for n, edit in enumerate(branch.edits) if edit.start <= position < edit.stop]
                 change = tuple([identities[n] for n in active])
-                key = (node, below[position], strand.layer, change)
+                key = (node, below[position], branch.layer, change)
             else:
                 key = (node, track.tokens[position])
             node = nodes.get(key, _ROOT)
             if node == _ROOT:
-                node = self._add(key, strand.layer)
-                if strand.layer >= 0:
-                    forks = plan.forks[strand.layer]
+                node = self._add(key, branch.layer)
+                if branch.layer >= 0:
+                    forks = schedule.forks[branch.layer]
                     if (fork := forks.get(change)) is None:
-                        fork = forks[change] = Fork([strand.edits[n] for n in active if not strand.edits[n].inside])
+                        fork = forks[change] = Fork([branch.edits[n] for n in active if not branch.edits[n].inside])
                     fork.nodes.append(node)
                     fork.sources.append(below[position])
                     fork.positions.append(position)
@@ -159,11 +159,11 @@ class Tree:
                 used[node] = track.time
             if done[node] < ceiling:
                 first = done[node] + 1
-                if stretch and (stretch.stop, stretch.first, stretch.last) == (position, first, ceiling):
-                    stretch.stop += 1
+                if segment and (segment.stop, segment.first, segment.last) == (position, first, ceiling):
+                    segment.stop += 1
                 else:
-                    stretch = Stretch(track.tokens, path, position, position + 1, first, ceiling, track.inside)
-                    plan.stretches.append(stretch)
+                    segment = Segment(track.tokens, path, position, position + 1, first, ceiling, track.inside)
+                    schedule.segments.append(segment)
                 done[node] = ceiling
 
     def _add(self, key: Hashable, layer: int) -> int:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from ..errors import InputError, excerpt
 from ..tables import Table, read_table
-from .contrasts import Groups
-from .intervals import Estimate, Floats, Mask, errors_to_bound, resample_axes
+from .contrasts import Contrast, Groups
+from .intervals import Estimate, Floats, Mask, errors_to_bound
 
 SELF = "self"
 KINDS = (SELF, "twin", "seed", "base_instruct", "family", "other")
@@ -55,11 +55,13 @@ def self_advantage(pairs: Any) -> pd.DataFrame:
     if math.isnan(fit(np.ones(len(kind), bool))["similarity"]):
         raise InputError(f"{table.source}: similarity does not vary within any kind of pair. Add models.")
     if (models := _models(table, kind, similarity)) is None:
-        estimates = _for_any_overlap(resample_axes(lambda keep: fit(keep["pairs"]), {"pairs": range(len(kind))}), kind)
+        over_pairs = Contrast.over_axes(lambda keep: fit(keep["pairs"]), {"pairs": range(len(kind))})
+        estimates = _for_any_overlap(over_pairs.estimates(), kind)
     else:
-        estimates = resample_axes(
+        over_models = Contrast.over_axes(
             lambda keep: fit(np.logical_and(*keep["models"][models])), {"models": range(models.max() + 1)}
         )
+        estimates = over_models.estimates()
     rows = {term: (each.value, each.low, each.high) for term, each in estimates.items()}
     terms = pd.DataFrame.from_dict(rows, orient="index", columns=["estimate", "low", "high"]).rename_axis("term")
     return terms.fillna({"low": -np.inf, "high": np.inf})

@@ -38,6 +38,11 @@ class Audited:
         return {"experiment": self.experiment, "kind": self.kind} | self.finding.to_json() | more
 
 
+def measurable(findings: Iterable[Finding]) -> int:
+    """How many claims share the error level. One that cannot be measured cannot be a false positive."""
+    return sum(finding.verdict != "unmeasurable" for finding in findings)
+
+
 def among_others(alone: Finding, widened: Finding, claims: int) -> Finding:
     """`widened` is the same finding with wider intervals, which may cost it a verdict, and never win it one.
 

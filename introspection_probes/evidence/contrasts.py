@@ -1,16 +1,90 @@
-"""The pieces that contrasts are made of. Each takes the rows to keep, so that it can be resampled."""
+"""Contrasts, and the pieces that they are made of. Each piece takes the rows to keep, so that it can be resampled."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from .intervals import Floats, Mask
+from .intervals import ALPHA, Estimate, Floats, Mask, Statistic, resample
 
 Groups = NDArray[np.int64]
+Values = Mapping[str, float]
 KEYINGS = {"asked": 1, "reversed": -1}
+_FACTOR_NAMES = {
+    "facts": "factual questions",
+    "passage": "questions about the passage",
+    "unrelated": "unrelated question pairs",
+    "any_word": "requests for any word",
+    "fits": "questions about the word's fit",
+    "mention": "ways to mention the word",
+}
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A statistic of some rows, and the random factors over which it is resampled.
+
+    >>> Contrast(rows, lambda keep: {"naive": mean(shift, keep)}, {"texts": rows["text"]})
+
+    The statistic gets a mask of the rows to keep, and returns named numbers. A factor gives each row's level. Without
+    `factors`, they are the concepts, the contexts, and the wordings of each kind of question. `size` is how many items
+    a share rests on.
+    """
+
+    rows: pd.DataFrame
+    statistic: Statistic
+    factors: Mapping[str, pd.Series] | None = None
+    size: int = 0
+
+    @classmethod
+    def over_axes(
+        cls, statistic: Callable[[Mapping[str, Mask]], Values], axes: Mapping[str, Iterable[int]], size: int = 0
+    ) -> "Contrast":
+        """For arrays. Each factor gives the level of each place along one axis, and gets a mask of its own."""
+        levels = {name: pd.Series(list(each), dtype=float) for name, each in axes.items()}
+        stacked = pd.concat(levels)
+        borders = np.cumsum([len(each) for each in levels.values()])[:-1]
+        factors = {name: stacked.where(stacked.index.get_level_values(0) == name) for name in levels}
+
+        def by_axis(keep: Mask) -> Values:
+            return statistic(dict(zip(levels, np.split(keep, borders), strict=True)))
+
+        return cls(stacked.to_frame(), by_axis, factors, size)
+
+    def values(self) -> dict[str, float]:
+        """On all the rows, without intervals."""
+        return dict(self.statistic(np.ones(len(self.rows), dtype=bool)))
+
+    def estimates(self, alpha: float = ALPHA) -> dict[str, Estimate]:
+        return resample(self.statistic, self.factors or _injection_factors(self.rows), alpha)
+
+
+def _injection_factors(rows: pd.DataFrame) -> dict[str, pd.Series]:
+    if missing := {"concept", "context", "question", "wording"} - set(rows):
+        raise InputError(
+            f"These rows have no {min(missing)!r}, so name the contrast's random factors: factors={{...}}."
+        )
+    factors = {"concepts": rows["concept"], "contexts": rows["context"]}
+    for kind in rows["question"].unique():
+        name = _FACTOR_NAMES.get(kind, "wordings")
+        if name in factors:
+            name = f"wordings of {kind}"
+        factors[name] = rows["wording"].where(rows["question"] == kind)
+    return factors
+
+
+def together(contrasts: Mapping[str, Contrast], combine: Callable[[dict[str, Values]], Values]) -> Contrast:
+    """A function of several contrasts of injections. A concept or a wording is left out of all of them at once."""
+    borders = np.cumsum([len(each.rows) for each in contrasts.values()])[:-1]
+
+    def statistic(keep: Mask) -> Values:
+        parts = zip(contrasts.items(), np.split(keep, borders), strict=True)
+        return combine({name: contrast.statistic(own) for (name, contrast), own in parts})
+
+    return Contrast(pd.concat([each.rows for each in contrasts.values()], ignore_index=True), statistic)
 
 
 def log_odds(answers: Sequence[str], logprobs: Sequence[float], target: str) -> float:
@@ -24,15 +98,15 @@ def log_odds(answers: Sequence[str], logprobs: Sequence[float], target: str) -> 
 
 
 def with_shams(table: pd.DataFrame) -> pd.DataFrame:
-    """The scored trials that have an intervention, each with its sham twin's `sham` log-odds and `sham_mass`."""
+    """The scored trials that have an intervention, each with its sham's `sham` log-odds and `sham_mass`."""
     scored = table[table["mass"].notna()]
     shams = scored[scored["arm"] == "sham"].drop_duplicates("twin").set_index("twin")
     rows = scored[scored["arm"] != "sham"]
     if alone := set(rows["twin"]) - set(shams.index):
         raise InputError(f"{len(alone)} prompts have no sham: a trial with the same answers whose `arm` is 'sham'.")
-    twins = shams.loc[rows["twin"]]
-    sham = list(map(log_odds, twins["answers"], twins["logprobs"], rows["target"]))
-    return rows.assign(sham=sham, sham_mass=twins["mass"].to_numpy())
+    own = shams.loc[rows["twin"]]
+    sham = list(map(log_odds, own["answers"].tolist(), own["logprobs"].tolist(), rows["target"].tolist()))
+    return rows.assign(sham=sham, sham_mass=own["mass"].to_numpy())
 
 
 def with_columns(table: pd.DataFrame, *names: str) -> pd.DataFrame:
@@ -41,6 +115,7 @@ def with_columns(table: pd.DataFrame, *names: str) -> pd.DataFrame:
 
 
 def mean(values: Floats, keep: Mask) -> float:
+    """Of the kept rows, or NaN if there are none."""
     return float(values[keep].mean()) if keep.any() else np.nan
 
 
@@ -53,7 +128,8 @@ def group_means(values: Floats, groups: Groups, keep: Mask) -> Floats:
 
 def fit_lines(sham: Floats, injected: Floats, groups: Groups, keep: Mask) -> tuple[Floats, Floats]:
     """Each group's intercept and slope of injected on sham log-odds: its shift, and how much it flattens."""
-    centre, level = group_means(sham, groups, keep), group_means(injected, groups, keep)
+    centre = group_means(sham, groups, keep)
+    level = group_means(injected, groups, keep)
     offset = sham - centre[groups]
     spread = group_means(offset**2, groups, keep)
     # Controls that all have one log-odds say nothing about flattening: the line is then a pure shift.
@@ -87,7 +163,8 @@ def auroc(positives: Floats, negatives: Floats) -> float:
 def auroc_within(scores: Floats, positive: Mask, strata: Groups) -> float:
     """The same, over the pairs of one stratum."""
     ranks = pd.Series(scores).groupby(strata).rank().to_numpy()
-    above, sizes = np.bincount(strata, positive), np.bincount(strata)
+    above = np.bincount(strata, positive)
+    sizes = np.bincount(strata)
     pairs = above @ (sizes - above)
     return float((ranks[positive].sum() - above @ (above + 1) / 2) / pairs) if pairs else np.nan
 
@@ -99,4 +176,10 @@ def placements(scores: Floats, others: Floats) -> Floats:
 
 
 def by_keying(rows: pd.DataFrame) -> dict[str, Mask]:
+    """The rows that are "asked" plainly, and those that are "reversed"."""
     return {way: (rows["keying"] == key).to_numpy(bool) for way, key in KEYINGS.items()}
+
+
+def means(values: Floats, parts: Mapping[str, Mask]) -> Statistic:
+    """The statistic that gives the values' mean over each named set of rows."""
+    return lambda keep: {name: mean(values, keep & rows) for name, rows in parts.items()}

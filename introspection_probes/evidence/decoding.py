@@ -12,30 +12,21 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_softmax
 
+from .claims import Check, Claim, IfMeasured, whole_table
 from .contrasts import Groups, placements
-from .findings import Check, Claim, Finding, weigh
-from .intervals import Estimate, Floats, as_share, from_influence
+from .evaluation import Evidence, findings
+from .findings import Finding
+from .intervals import ALPHA, Estimate, Floats, as_share, from_influence
 
 Labels = NDArray[np.int64] | Floats
-OF_CLASSES = Claim(
-    "decodable",
-    "Can the property be read from the residual stream?",
-    "a linear probe reads the property",
-    "AUROC",
-    smallest=0.6,
-    null=0.5,
-    where=" at these layers",
-    parts="beside its baselines",
-)
-OF_NUMBERS = replace(OF_CLASSES, unit="R²", smallest=0.1, null=0.0)
 # In cross-validation each pair of rows meets twice, once on either side of a split, and the two agree.
 _OVERLAP = np.sqrt(2)
 _CHANCE_SPREADS = 3.5
 _SAME_SCORE = 0.05
 
 
-def claim_for(labels: Labels) -> Claim:
-    return OF_NUMBERS if labels.dtype.kind == "f" else OF_CLASSES
+def are_numbers(labels: Labels) -> bool:
+    return labels.dtype.kind == "f"
 
 
 @dataclass(frozen=True)
@@ -46,7 +37,7 @@ class Score:
 
 def score(outputs: Floats, labels: Labels, folds: Groups) -> Score:
     """R², or the mean AUROC of each class against the rest. Only outputs of one fold, and so one fit, are compared."""
-    if claim_for(labels) is OF_NUMBERS:
+    if are_numbers(labels):
         errors, spreads = (labels - outputs[:, 0]) ** 2, (labels - labels.mean()) ** 2
         total = max(spreads.sum(), 1e-300)
         left = errors.sum() / total
@@ -86,9 +77,9 @@ class Sample:
     groups: Groups
     folds: Groups
 
-    def estimate(self, outputs: Floats) -> Estimate:
-        estimate = self._with_interval(score(outputs, self.labels, self.folds))
-        if claim_for(self.labels) is OF_NUMBERS:
+    def estimate(self, outputs: Floats, alpha: float = ALPHA) -> Estimate:
+        estimate = self._with_interval(score(outputs, self.labels, self.folds), alpha)
+        if are_numbers(self.labels):
             return replace(estimate, high=min(estimate.high, 1))
         rarest = int(np.unique(self.labels, return_counts=True)[1].min())
         return as_share(estimate, max(min(2 * rarest, self.independent), 2))
@@ -99,58 +90,121 @@ class Sample:
         first = np.unique(self.groups, return_index=True)[1]
         return len(first) if (self.labels == self.labels[first][self.groups]).all() else len(self.labels)
 
-    def gain(self, outputs: Floats, baseline: Floats) -> Estimate:
+    def gain(self, outputs: Floats, baseline: Floats, alpha: float = ALPHA) -> Estimate:
         first, second = (score(each, self.labels, self.folds) for each in (outputs, baseline))
-        return self._with_interval(Score(first.value - second.value, first.influence - second.influence))
+        return self._with_interval(Score(first.value - second.value, first.influence - second.influence), alpha)
 
-    def _with_interval(self, scored: Score) -> Estimate:
+    def _with_interval(self, scored: Score, alpha: float) -> Estimate:
         overlap = _OVERLAP if self.folds.any() else 1
-        return from_influence(scored.value, scored.influence * overlap, self.groups, "groups")
+        return from_influence(scored.value, scored.influence * overlap, self.groups, "groups", alpha)
+
+
+@dataclass(frozen=True, eq=False)
+class Decoding:
+    """The held-out outputs of a probe and of one on the input embeddings, and the scores of shuffled labels."""
+
+    sample: Sample
+    outputs: Floats
+    embeddings: Floats | None
+    shuffled: Sequence[Estimate]
+
+    @property
+    def size(self) -> int:
+        return self.sample.independent
+
+    def estimates(self, alpha: float) -> dict[str, Estimate]:
+        scores = np.array([each.value for each in self.shuffled])
+        parts = {
+            "shuffled": Estimate(float(np.nanmean(scores)), np.nanmin(scores), np.nanmax(scores)),
+            "probe": self.sample.estimate(self.outputs, alpha),
+        }
+        if self.embeddings is not None:
+            parts["embeddings"] = self.sample.estimate(self.embeddings, alpha)
+            parts["gain"] = self.sample.gain(self.outputs, self.embeddings, alpha)
+        return parts
+
+
+def _has_embeddings(evidence: Evidence) -> Check | None:
+    if evidence.rows.embeddings is not None:
+        return None
+    return Check(
+        "There is a baseline on the input embeddings",
+        False,
+        "none was given",
+        "These activations came without their input embeddings, so the words alone could explain the score: "
+        "use the result of `capture` as it is, or pass embeddings=.",
+    )
+
+
+def _beats_shuffles(evidence: Evidence) -> Check:
+    decoding: Decoding = evidence.rows
+    shuffled = evidence.parts["shuffled"]
+    # A few shuffles cannot show a rare fluke, so the bar is also set from the spread of scores under chance.
+    if are_numbers(decoding.sample.labels):
+        by_chance = (_CHANCE_SPREADS * _OVERLAP) ** 2 / decoding.size  # R² is at most a squared correlation
+    else:
+        between = np.nanstd([each.value for each in decoding.shuffled])
+        within = np.nanmean([each.error for each in decoding.shuffled])
+        by_chance = evidence.claim.null + _CHANCE_SPREADS * max(between, within)
+    bar = max(shuffled.high, by_chance)
+    return Check(
+        "The probe beats shuffled labels",
+        evidence.effect.value > bar,
+        f"{len(decoding.shuffled)} shuffles score {shuffled.low:.2f} to {shuffled.high:.2f}; needs over {bar:.2f}",
+        f"With this few rows, shuffled labels could score up to {min(bar, 1):.2f}: use more rows or groups.",
+    )
+
+
+def _beats_embeddings(evidence: Evidence) -> Check | None:
+    if "embeddings" not in evidence.parts:
+        return None
+    words = evidence.parts["embeddings"]
+    gain = evidence.parts["gain"]
+    as_good = gain.value < _SAME_SCORE and words.low > evidence.claim.null
+    if as_good:
+        failure = (
+            f"A probe reads the property ({evidence.effect.value:.2f} {evidence.claim.unit}), "
+            f"but the input embeddings alone do as well ({words.value:.2f}): the words give it away."
+        )
+    else:
+        failure = (
+            f"The probe's lead over the input embeddings alone ({words.value:.2f}) could be chance: use more rows."
+        )
+    measured = f"they score {words.value:.2f}, and the probe gains {gain}"
+    return Check("The probe beats the input embeddings", gain.low > 0, measured, failure, explains=as_good)
+
+
+# Their table is a `Decoding`.
+OF_CLASSES = Claim(
+    "decodable",
+    "Can the property be read from the residual stream?",
+    "a linear probe reads the property",
+    "AUROC",
+    smallest=0.6,
+    null=0.5,
+    where=" at these layers",
+    parts="beside its baselines",
+    contrast=whole_table,
+    naive=None,
+    controls={
+        "shuffled labels": ["shuffled"],
+        "input embeddings": IfMeasured(["embeddings"]),
+        "the probe": ["probe"],
+    },
+    preconditions=[_has_embeddings],
+    gates=[_beats_shuffles, _beats_embeddings],
+    needs=["capture"],
+    self_report=False,
+    pressed=False,
+)
+OF_NUMBERS = replace(OF_CLASSES, unit="R²", smallest=0.1, null=0.0)
+
+
+def claim_for(labels: Labels) -> Claim:
+    return OF_NUMBERS if are_numbers(labels) else OF_CLASSES
 
 
 def decodable(sample: Sample, outputs: Floats, embeddings: Floats | None, shuffled: Sequence[Estimate]) -> Finding:
     """The probe must beat the same probe on shuffled labels, and a probe on the input embeddings alone."""
-    claim, effect = claim_for(sample.labels), sample.estimate(outputs)
-    values = np.array([each.value for each in shuffled])
-    bar = float(np.nanmax(values))
-    # A few shuffles cannot show a rare fluke, so the bar is also set from the spread of scores under chance.
-    if claim is OF_NUMBERS:
-        bar = max(bar, (_CHANCE_SPREADS * _OVERLAP) ** 2 / sample.independent)  # R² is at most a squared correlation
-    else:
-        spread = max(np.nanstd(values), np.nanmean([each.error for each in shuffled]))
-        bar = max(bar, claim.null + _CHANCE_SPREADS * spread)
-    gates = [
-        Check(
-            "The probe beats shuffled labels",
-            effect.value > bar,
-            f"{len(values)} shuffles score {np.nanmin(values):.2f} to {np.nanmax(values):.2f}; needs over {bar:.2f}",
-            f"With this few rows, shuffled labels could score up to {min(bar, 1):.2f}: use more rows or groups.",
-        )
-    ]
-    shown = {"shuffled labels": Estimate(float(np.nanmean(values)), np.nanmin(values), np.nanmax(values))}
-    if embeddings is None:
-        missing = Check(
-            "There is a baseline on the input embeddings",
-            False,
-            "none was given",
-            "These activations came without their input embeddings, so the words alone could explain the score: "
-            "use the result of `capture` as it is, or pass embeddings=.",
-        )
-        return weigh(claim, effect, None, shown | {"the probe": effect}, [missing], gates)
-    words, gain = sample.estimate(embeddings), sample.gain(outputs, embeddings)
-    as_good = gain.value < _SAME_SCORE and words.low > claim.null
-    gates.append(
-        Check(
-            "The probe beats the input embeddings",
-            gain.low > 0,
-            f"they score {words.value:.2f}, and the probe gains {gain}",
-            f"A probe reads the property ({effect.value:.2f} {claim.unit}), but the input embeddings alone do as well "
-            f"({words.value:.2f}): the words give it away."
-            if as_good
-            else (
-                f"The probe's lead over the input embeddings alone ({words.value:.2f}) could be chance: use more rows."
-            ),
-            explains=as_good,
-        )
-    )
-    return weigh(claim, effect, None, shown | {"input embeddings": words, "the probe": effect}, (), gates)
+    (finding,) = findings([claim_for(sample.labels)], Decoding(sample, outputs, embeddings, shuffled))
+    return finding

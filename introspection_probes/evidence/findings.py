@@ -4,42 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any
 
+from .claims import Check, Claim, Verdict
 from .intervals import Estimate
-
-Verdict = Literal["supported", "confounded", "absent", "inconclusive", "unmeasurable"]
-
-AT_THIS_CELL = " at this layer and dose"
-
-
-@dataclass(frozen=True)
-class Claim:
-    name: str
-    question: str
-    statement: str  # a clause, as in "the model notices the injection"
-    unit: str
-    smallest: float  # the smallest effect of interest
-    null: float = 0.0
-    where: str = ""  # what `absent` is limited to
-    parts: str = "is the weaker of its parts"  # what the controls are, where there is no naive number
-
-    def is_met_by(self, estimate: Estimate) -> bool:
-        return estimate.low > self.null and estimate.value >= self.smallest
-
-
-@dataclass(frozen=True)
-class Check:
-    """Something that must hold. `failure` says what went wrong and what to change.
-
-    A gate that `explains` is a control which, when it fails, accounts for the effect.
-    """
-
-    name: str
-    holds: bool
-    measured: str
-    failure: str
-    explains: bool = False
 
 
 @dataclass(frozen=True)
@@ -84,7 +52,10 @@ def weigh(
     preconditions: Sequence[Check] = (),
     gates: Sequence[Check] = (),
 ) -> Finding:
-    """A failed precondition makes the claim unmeasurable. A failed gate only keeps it from being supported."""
+    """The finding that these estimates and checks give, by the rules for verdicts.
+
+    A failed precondition makes the claim unmeasurable. A failed gate only keeps it from being supported.
+    """
     verdict, reason = _verdict(claim, effect, naive, controls or {}, preconditions, gates)
     checks = (*preconditions, *gates)
     return Finding(
@@ -137,9 +108,11 @@ def _verdict(
 def _what_would_decide(claim: Claim, effect: Estimate) -> str:
     """If the estimate stays where it is, the interval must shrink until it clears zero or the smallest effect."""
     if effect.value >= claim.smallest:
-        reach, room = effect.value - effect.low, effect.value - claim.null
+        reach = effect.value - effect.low
+        room = effect.value - claim.null
     else:
-        reach, room = effect.high - effect.value, claim.smallest - effect.value
+        reach = effect.high - effect.value
+        room = claim.smallest - effect.value
     times = (reach / room) ** 2
     if times > 20:
         return f"deciding it would take over 20 times as many items, {effect.limit} above all"

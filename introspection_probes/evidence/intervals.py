@@ -5,9 +5,7 @@ included. The factors' variances add up to one t interval, whose degrees of free
 so that eight wordings count as eight however many trials there are.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,13 +16,16 @@ from scipy.special import stdtrit
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 Statistic = Callable[[Mask], Mapping[str, float]]
-_TAIL: ContextVar[float] = ContextVar("tail", default=0.025)
+ALPHA = 0.05  # the usual chance that an interval misses the truth
 _MOST_BLOCKS = 200  # more levels are left out in this many blocks, so that time stays linear
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A value with its 95% interval. `limit` is the factor that adds the most uncertainty, and `count` its size."""
+    """A value with its interval, which misses the truth with a chance of `alpha`.
+
+    `limit` is the factor that adds the most uncertainty, and `count` its size.
+    """
 
     value: float
     low: float
@@ -33,6 +34,7 @@ class Estimate:
     freedom: float = np.nan
     limit: str = ""
     count: int = 0
+    alpha: float = ALPHA
 
     def __str__(self) -> str:
         if np.isnan(self.low) or np.isnan(self.high):  # as with a single passage
@@ -48,28 +50,22 @@ class Estimate:
 UNKNOWN = Estimate(np.nan, np.nan, np.nan)
 
 
-@contextmanager
-def among(claims: int) -> Iterator[None]:
-    """Widen every interval, so that those of this many claims all hold together 95% of the time (Bonferroni)."""
-    before = _TAIL.set(_TAIL.get() / max(claims, 1))
-    try:
-        yield
-    finally:
-        _TAIL.reset(before)
+def errors_to_bound(freedom: float, alpha: float = ALPHA) -> float:
+    """How many standard errors a two-sided interval reaches."""
+    return float(stdtrit(freedom, 1 - alpha / 2))
 
 
-def errors_to_bound(freedom: float, sharing: int = 1) -> float:
-    """How many standard errors an interval reaches, where `sharing` bounds share its tail."""
-    return float(stdtrit(freedom, 1 - _TAIL.get() / sharing))
-
-
-def resample(statistic: Statistic, factors: Mapping[str, pd.Series]) -> dict[str, Estimate]:
+def resample(statistic: Statistic, factors: Mapping[str, pd.Series], alpha: float = ALPHA) -> dict[str, Estimate]:
     """Estimate each number that `statistic(rows to keep)` returns.
+
+    >>> resample(lambda keep: {"shift": mean(shift, keep)}, {"texts": rows["text"], "wordings": rows["wording"]})
 
     A factor gives each row's level, and is missing on rows that it does not apply to.
     """
-    whole = statistic(np.ones(len(next(iter(factors.values()))), dtype=bool))
-    counts, variances = [], []
+    rows = len(next(iter(factors.values())))
+    whole = statistic(np.ones(rows, dtype=bool))
+    counts = []
+    variances = []
     for levels in factors.values():
         codes, distinct = pd.factorize(levels)
         blocks = min(len(distinct), _MOST_BLOCKS)
@@ -77,37 +73,29 @@ def resample(statistic: Statistic, factors: Mapping[str, pd.Series]) -> dict[str
         replicates = np.array([list(statistic(codes != block).values()) for block in range(blocks)])
         counts.append(len(distinct))
         variances.append(replicates.var(axis=0) * (blocks - 1))
+    freedoms = np.minimum(counts, _MOST_BLOCKS) - 1
     estimates = {}
-    for (name, value), parts in zip(whole.items(), np.transpose(variances), strict=True):
-        total, largest = parts.sum(), int(parts.argmax())
-        freedom = (
-            total**2 / (parts**2 / (np.minimum(counts, _MOST_BLOCKS) - 1)).sum() if total > 0 else 1.0
-        )  # Satterthwaite
-        estimates[name] = _t_interval(value, total, freedom, list(factors)[largest], counts[largest])
+    for (name, value), by_factor in zip(whole.items(), np.transpose(variances), strict=True):
+        total = by_factor.sum()
+        freedom = total**2 / (by_factor**2 / freedoms).sum() if total > 0 else 1.0  # Satterthwaite
+        largest = int(by_factor.argmax())
+        estimates[name] = _t_interval(value, total, freedom, list(factors)[largest], counts[largest], alpha)
     return estimates
 
 
-def resample_axes(
-    statistic: Callable[[Mapping[str, Mask]], Mapping[str, float]], axes: Mapping[str, Iterable[int]]
-) -> dict[str, Estimate]:
-    """The same for arrays. Each factor gives the level of each place along one axis, and gets a mask of its own."""
-    levels = {name: pd.Series(list(each), dtype=float) for name, each in axes.items()}
-    stacked, borders = pd.concat(levels), np.cumsum([len(each) for each in levels.values()])[:-1]
-    factors = {name: stacked.where(stacked.index.get_level_values(0) == name) for name in levels}
-    return resample(lambda keep: statistic(dict(zip(levels, np.split(keep, borders), strict=True))), factors)
-
-
-def from_influence(value: float, influence: Floats, groups: NDArray[np.int64], name: str) -> Estimate:
+def from_influence(
+    value: float, influence: Floats, groups: NDArray[np.int64], name: str, alpha: float = ALPHA
+) -> Estimate:
     """The jackknife over one factor in closed form, for a statistic whose error is a sum over rows."""
     sums = np.bincount(groups, influence)
-    count, freedom = len(sums), max(len(sums) - 1, 1)
-    return _t_interval(value, (sums**2).sum() * count / freedom, freedom, name, count)
+    freedom = max(len(sums) - 1, 1)
+    return _t_interval(value, (sums**2).sum() * len(sums) / freedom, freedom, name, len(sums), alpha)
 
 
-def _t_interval(value: float, variance: float, freedom: float, limit: str, count: int) -> Estimate:
+def _t_interval(value: float, variance: float, freedom: float, limit: str, count: int, alpha: float) -> Estimate:
     error = float(np.sqrt(variance))
-    reach = errors_to_bound(freedom) * error
-    return Estimate(value, value - reach, value + reach, error, freedom, limit, count)
+    reach = errors_to_bound(freedom, alpha) * error
+    return Estimate(value, value - reach, value + reach, error, freedom, limit, count, alpha)
 
 
 def as_share(estimate: Estimate, items: int) -> Estimate:
@@ -116,28 +104,26 @@ def as_share(estimate: Estimate, items: int) -> Estimate:
     Near 1 the resampled error vanishes, though a perfect score on a few items does not prove a perfect share.
     """
     share = estimate.value
-    size = min(items, share * (1 - share) / estimate.error**2) if estimate.error > 0 and 0 < share < 1 else items
-    pull = errors_to_bound(estimate.freedom if estimate.error > 0 else items - 1) ** 2 / size
-    centre, reach = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    varies = estimate.error > 0
+    size = min(items, share * (1 - share) / estimate.error**2) if varies and 0 < share < 1 else items
+    pull = errors_to_bound(estimate.freedom if varies else items - 1, estimate.alpha) ** 2 / size
+    centre = share + pull / 2
+    reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
     return replace(estimate, low=(centre - reach) / (1 + pull), high=(centre + reach) / (1 + pull))
 
 
-def bounded(estimates: Mapping[str, Estimate]) -> dict[str, Estimate]:
-    """For correlations, and for shares and their differences."""
-    return {name: each.mapped(lambda value: np.clip(value, -1, 1)) for name, each in estimates.items()}
+def bounded(estimate: Estimate) -> Estimate:
+    """Held between -1 and 1, as correlations and differences of shares are."""
+    return estimate.mapped(lambda value: np.clip(value, -1, 1))
 
 
-def of_few(estimates: Mapping[str, Estimate], items: int) -> dict[str, Estimate]:
+def of_few(estimate: Estimate, items: int) -> Estimate:
     """For shares of this many items. If all are alike the resampled error is zero, yet three in as many may differ."""
     least = 1.5 / max(items, 1)
-    return bounded(
-        {
-            name: _t_interval(each.value, least**2, max(items - 1, 1), each.limit, each.count)
-            if each.error < least
-            else each
-            for name, each in estimates.items()
-        }
-    )
+    if estimate.error < least:
+        freedom = max(items - 1, 1)
+        estimate = _t_interval(estimate.value, least**2, freedom, estimate.limit, estimate.count, estimate.alpha)
+    return bounded(estimate)
 
 
 def weakest(estimates: Iterable[Estimate]) -> Estimate:
@@ -148,14 +134,25 @@ def weakest(estimates: Iterable[Estimate]) -> Estimate:
     """
     parts = list(estimates)
     lows = [part.low for part in parts]
-    highs = [part.value + errors_to_bound(part.freedom, len(parts)) * part.error for part in parts]
+    highs = [part.value + errors_to_bound(part.freedom, part.alpha / len(parts)) * part.error for part in parts]
     value = np.min([part.value for part in parts])
     return replace(parts[np.argmin(lows)], value=float(value), low=float(np.min(lows)), high=float(np.min(highs)))
 
 
-def weakest_share(shares: Iterable[Estimate]) -> Estimate:
-    return weakest(shares).mapped(lambda share: min(share, 1))
+@dataclass(frozen=True)
+class Scale:
+    """How a kind of number gets its interval: each part by itself, and then the weakest of some in the claim's unit."""
+
+    of_part: Callable[[Estimate, int], Estimate] = lambda estimate, items: estimate
+    in_unit: Callable[[Estimate], Estimate] = lambda estimate: estimate
 
 
-def weakest_of(estimates: Mapping[str, Estimate], names: Iterable[str]) -> Estimate:
-    return weakest(estimates[name] for name in names)
+LINEAR = Scale()
+# The statistic gives Fisher's z, and the claim is about the correlation.
+FISHER_Z = Scale(in_unit=lambda estimate: estimate.mapped(np.tanh))
+# An AUROC or another share, which gets Wilson's interval.
+SHARE = Scale(as_share, lambda estimate: estimate.mapped(lambda share: min(share, 1)))
+# A number between -1 and 1.
+BOUNDED = Scale(lambda estimate, items: bounded(estimate))
+# The same, where it is a difference of shares of a few items.
+SHARE_OF_FEW = Scale(of_few)

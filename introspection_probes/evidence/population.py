@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from .advantage import other_kinds, regress
 from .agreement import Agreement, Matrices
-from .contrasts import Groups
-from .intervals import Estimate, Floats, Mask, bounded, resample_axes
+from .contrasts import Contrast, Groups
+from .intervals import Estimate, Floats, Mask, bounded
 
 FEWEST_FOR_REGRESSION = 5
 FITS = {"beyond a line": 1, "beyond a curve": 2}
@@ -51,7 +51,7 @@ class Population:
         having = np.flatnonzero(allowed.any(axis=1))
         return having, np.where(allowed, similarity, -np.inf).argmax(axis=1)[having]
 
-    def estimates(self) -> dict[str, Estimate]:
+    def contrast(self) -> Contrast:
         axes = dict(self.agreement.axes)
         if self.is_large:
             axes["models"] = self.lineages[self.answering]
@@ -68,7 +68,7 @@ class Population:
             values |= {name: self._mean(matrix[having, nearest], having) for name, matrix in by_pair.items()}
             return values | self._over_all_pairs(matrices, kept)
 
-        return resample_axes(statistic, axes)
+        return Contrast.over_axes(statistic, axes)
 
     def by_model(self) -> dict[str, Estimate]:
         """Named "own 3", "lead 3" and "tracking 3" for model 3."""
@@ -81,7 +81,8 @@ class Population:
                 values |= {f"{name} {a}": matrix[a, b] for a, b in zip(having, nearest, strict=True)}
             return values
 
-        return bounded(resample_axes(statistic, self.agreement.axes))
+        estimates = Contrast.over_axes(statistic, self.agreement.axes).estimates()
+        return {name: bounded(estimate) for name, estimate in estimates.items()}
 
     def _matrices(self, keep: Mapping[str, Mask]) -> Matrices:
         return self.agreement.matrices(*list(keep.values())[:2])

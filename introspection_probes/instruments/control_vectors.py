@@ -12,11 +12,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..engine.interventions import Inject
+from ..engine.binding import Binder
 from ..engine.model import Model
-from ..engine.trials import Binder, Trial
 from ..errors import InputError, first_line
 from ..files import check_version, new_file
+from ..trials.interventions import Inject
+from ..trials.trial import Trial
 
 VERSION = 1
 _OURS = "introspection_probes."

@@ -13,15 +13,15 @@ from einops import reduce
 from torch import Tensor
 
 from ..engine.capture import capture, capture_at
-from ..engine.interventions import Inject, with_origin
 from ..engine.model import Model
-from ..engine.prompts import Span
 from ..engine.readouts import own_answers
-from ..engine.trials import Trial
 from ..errors import InputError, excerpt, unknown
 from ..files import read_toml
 from ..listing import listed
 from ..tables import read_list
+from ..trials.interventions import Inject, with_origin
+from ..trials.prompts import Span
+from ..trials.trial import Trial
 
 Read = Literal["word", "end", "contrast"]
 Contrasts = Mapping[str, tuple[Sequence[str], Sequence[str]]]

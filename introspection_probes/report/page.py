@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ..evidence.audited import Audited
+from ..evidence.audited import Audited, measurable
 from ..evidence.exhibits import Coloured, Exhibits, Table
 from ..evidence.findings import Finding
 from .figures import as_image
@@ -39,7 +39,7 @@ def render_audit(
     manifest: Mapping[str, Any], claims: Sequence[Audited], failures: Mapping[str, str], tones: Sequence[str]
 ) -> str:
     counts = Counter(claim.finding.verdict for claim in claims)
-    tested = len(claims) - counts["unmeasurable"]
+    tested = measurable(claim.finding for claim in claims)
     return _page(
         "audit", manifest=manifest, claims=claims, failures=failures, tones=tones, counts=counts, tested=tested
     )

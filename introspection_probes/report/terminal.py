@@ -12,10 +12,10 @@ from rich.console import Group
 from rich.table import Column, Table
 from rich.text import Text
 
+from ..escapes import escaped
 from ..evidence import exhibits
 from ..evidence.audited import Audited
 from ..evidence.findings import Finding
-from .escapes import escaped
 
 _COLOURS = {"supported": "green", "confounded": "yellow", "absent": "blue", "unmeasurable": "magenta"}
 
@@ -94,7 +94,8 @@ def audit_table(claims: Sequence[Audited]) -> Table:
         table.add_row(Text(escaped(experiment), "bold"))
         for claim in own:
             pressure = {True: "survives", False: "fails", None: ""}[claim.survives]
-            pressure += ", alone" * bool(pressure and claim.finding.verdict != "supported")
+            if pressure and claim.finding.verdict != "supported":
+                pressure += ", alone"
             name = printable(f" {claim.finding.claim}")
             table.add_row(name, _verdict(claim.finding), _estimate(claim.finding), pressure)
     return table

@@ -7,20 +7,20 @@ from typing import Any
 
 import pandas as pd
 
+from ..design.experiment import Experiment
 from ..drawing.canvas import Picture
 from ..engine.model import Model
-from ..engine.trials import Trial
 from ..errors import InputError, unknown
 from ..evidence.exhibits import Exhibits
 from ..evidence.findings import Finding
 from ..files import write_csv, write_json, write_text
 from ..instruments.circuits.pairs import Pairs
-from ..protocols.experiment import Experiment
 from ..report.figures import Drawable, draw
 from ..report.page import framed, render
-from .folder import RunFolder
-from .grades import add_grades, grades_section
-from .replay import Replay
+from ..trials.trial import Trial
+from .store.folder import RunFolder
+from .store.grades import add_grades, grades_section
+from .store.replay import Replay
 from .study import OWN, Study, read_study
 
 
@@ -32,12 +32,12 @@ class Run:
     findings: list[Finding]
     trials: pd.DataFrame = field(repr=False)
     manifest: dict[str, Any] = field(repr=False)
-    protocol: Experiment = field(repr=False)
+    definition: Experiment = field(repr=False)
 
     @cached_property
     def exhibits(self) -> Exhibits:
-        shown = self.protocol.exhibits(self.trials)
-        if self.protocol.replies is None:
+        shown = self.definition.exhibits(self.trials)
+        if self.definition.replies is None:
             return shown
         return replace(shown, sections=[*shown.sections, grades_section(self.folder, self.replies())])
 
@@ -52,7 +52,7 @@ class Run:
         return graded
 
     def replies(self) -> pd.DataFrame:
-        pick = self.protocol.replies
+        pick = self.definition.replies
         if pick is None:
             raise InputError(f"{self.manifest['experiment']} samples no replies, so there is nothing to grade.")
         return pick(self.trials)
@@ -66,10 +66,11 @@ class Run:
 
         The second half shares no concept and no wording with the first.
         """
-        pick = self.protocol.pairs
+        pick = self.definition.pairs
         if pick is None:
             raise InputError(f"{self.manifest['experiment']} has no ready pairs. Rebuild trials with run.trial(id).")
-        halves, finding = pick(self.trials, claim), next(each for each in self.findings if each.claim == claim)
+        halves = pick(self.trials, claim)
+        finding = next(each for each in self.findings if each.claim == claim)
         if finding.verdict != "supported" and not allow_unsupported:
             raise InputError(
                 f"`{claim}` is {finding.verdict}, so a circuit for it would not be that of a report. {finding.reason} "
@@ -117,8 +118,9 @@ def load_run(folder: str | Path, experiment: str | Path | Experiment | None = No
     A run of your own `experiment` needs it again, as a file or an object: no folder can make code run.
     """
     stored = RunFolder(Path(folder).expanduser())
-    manifest, trials = stored.manifest(), stored.trials()
+    manifest = stored.manifest()
+    trials = stored.trials()
     study = Study(manifest["experiment"]) if experiment is None else read_study(experiment)
     if study.experiment not in (manifest["experiment"], OWN):
         raise InputError(f"{stored.path} is a run of {manifest['experiment']}, not of {study.experiment}.")
-    return Run(stored.path, study.protocol.judge(trials), trials, manifest, study.protocol)
+    return Run(stored.path, study.definition.findings(trials), trials, manifest, study.definition)

@@ -8,14 +8,16 @@ from datetime import timedelta
 import rich.progress
 from rich.console import Console
 
-from ..report.escapes import escaped
+from ..backends.interface import Progress
+from ..escapes import escaped
 
 _SECONDS_BETWEEN_LINES = 15
 
 
-class Progress:
+class ProgressBar(Progress):
     def __init__(self, bar: rich.progress.Progress, total: float) -> None:
-        self._bar, self._total = bar, total
+        self._bar = bar
+        self._total = total
         self._task = bar.add_task("", total=total, left="")
         self._skipped = self._worked = 0.0
         self._title = ""
@@ -35,7 +37,8 @@ class Progress:
         self._show()
 
     def _show(self) -> None:
-        now, done = time.monotonic(), self._skipped + self._worked
+        now = time.monotonic()
+        done = self._skipped + self._worked
         seconds = (now - self._started) * max(self._total - done, 0) / self._worked if self._worked else None
         left = "" if seconds is None else f"{timedelta(seconds=round(seconds))} left"
         self._bar.update(self._task, description=self._title, completed=done, left=left)
@@ -46,7 +49,7 @@ class Progress:
 
 
 @contextmanager
-def showing_progress(total: float, shown: bool) -> Iterator[Progress]:
+def showing_progress(total: float, shown: bool) -> Iterator[ProgressBar]:
     columns = (
         rich.progress.TextColumn("{task.description:<28}", markup=False),
         rich.progress.BarColumn(),
@@ -57,4 +60,4 @@ def showing_progress(total: float, shown: bool) -> Iterator[Progress]:
     with rich.progress.Progress(
         *columns, console=console, transient=True, refresh_per_second=2, disable=not shown
     ) as bar:
-        yield Progress(bar, total)
+        yield ProgressBar(bar, total)

@@ -7,22 +7,23 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, overload
 
+from ..backends.dry_run import DryRun
+from ..backends.local.backend import LocalBackend
+from ..backends.local.forecast import Forecast
+from ..backends.local.models import ModelPool, Unloadable
+from ..backends.local.workers.pool import WorkerPool
+from ..design.experiment import Experiment
+from ..design.lab import Lab, Rows
+from ..design.settings import Settings
 from ..errors import InputError
-from ..protocols.experiment import Experiment
-from ..protocols.panel.settings import Panel
-from ..protocols.settings import Settings
-from .crew import Crew
 from .finished import Run, load_run
-from .folder import RunFolder
-from .forecast import Forecast
-from .kinship import Stated, pair_rows, stated_kinds
-from .lab import StoringLab
-from .manifest import default_folder, describe_run
 from .progress import showing_progress
-from .provenance import checked_seed
-from .rehearsal import Rehearsal
-from .roster import Roster, Unloadable, members
+from .relations import Stated, pair_rows, stated_kinds
+from .store.folder import RunFolder
+from .store.manifest import default_folder, describe_run, smaller_run
+from .store.provenance import checked_seed
 from .study import Study, read_study
+from .subjects import subjects
 
 _LOG = logging.getLogger(__name__)
 
@@ -35,7 +36,7 @@ class Job:
     seed: int | None = None
     dry_run: bool = False
     progress: bool = True
-    crew: Crew = field(default_factory=Crew)
+    workers: WorkerPool = field(default_factory=WorkerPool)
     load: dict[str, Any] = field(default_factory=dict)
 
 
@@ -59,12 +60,16 @@ def run(
 ) -> Run | Forecast:
     """Run an experiment (a name, a TOML study, a Python file or an object), or resume it if `out` holds part of it.
 
+    >>> run("localisation", "HuggingFaceTB/SmolLM2-135M-Instruct", out="runs/where", layers=[14, 18]).findings
+
     `model` is anything that `load` takes, or a list of them where the experiment compares models. Further keywords are
-    the experiment's settings. With `dry_run`, nothing is written, and the result is a forecast of the trials, time
-    and memory. `workers` share the trials, on this machine or on the Ray cluster at `address`.
+    the experiment's settings. If they ask a finished run for more items, only the new ones are computed.
+
+    With `dry_run`, nothing is written, and the result is a forecast of the trials, time and memory. `workers` share
+    the trials, on this machine or on the Ray cluster at `address`.
     """
-    with Crew(workers, address) as crew:
-        return run_study(read_study(experiment), model, settings, Job(out, seed, dry_run, progress, crew))
+    with WorkerPool(workers, address) as pool:
+        return run_study(read_study(experiment), model, settings, Job(out, seed, dry_run, progress, pool))
 
 
 def explain(conversation: Any, model: Any, **options: Any) -> Run:
@@ -78,33 +83,42 @@ def explain(conversation: Any, model: Any, **options: Any) -> Run:
 
 def run_study(study: Study, model: Any, settings: dict[str, Any], job: Job) -> Run | Forecast:
     """Whatever is given here takes the place of the study's own."""
-    from_study = {name: value for name, value in study.settings.items() if name not in settings}
-    chosen = study.protocol.settings.parse(from_study | settings, dict.fromkeys(from_study, study.folder))
+    chosen = study.parsed(settings)
     seed = checked_seed(study.seed if job.seed is None else job.seed)
     if job.out is not None:  # as far as it can be known before a model is downloaded
-        known = chosen.model_dump(mode="json", exclude_none=True)
-        RunFolder(Path(job.out).expanduser()).check({"experiment": study.experiment, "seed": seed, "settings": known})
+        given = chosen.model_dump(mode="json", exclude_none=True)
+        known = {"experiment": study.experiment, "seed": seed, "settings": given, "sizes": chosen.sizes()}
+        RunFolder(Path(job.out).expanduser()).check(known)
 
-    with Roster(members(study, model, job.load, chosen, seed), users_code=not study.is_ours) as roster:
-        stated = None
-        if isinstance(chosen, Panel):
-            planned = [study.model] if isinstance(study.model, str) else study.model
-            stated = stated_kinds(chosen, [each.name for each in roster.members if not each.parent], planned)
-        return _with_those_that_load(roster, partial(_attempt, study, roster, chosen, stated, seed, job), job.dry_run)
+    with ModelPool(subjects(study, model, job.load, chosen, seed), users_code=not study.is_ours) as models:
+        stated = stated_kinds(study, chosen, models.subjects)
+        return _with_those_that_load(models, partial(_attempt, study, models, chosen, stated, seed, job), job.dry_run)
 
 
-def _with_those_that_load(roster: Roster, attempt: Callable[[bool], Run | Forecast], dry_run: bool) -> Run | Forecast:
+def dry_run_of(experiment: Experiment, settings: Settings, models: ModelPool, seed: int) -> DryRun:
+    """The steps that the run would take. They are not checked yet."""
+    dry_run = DryRun(models)
+    lab = Lab(dry_run.backends(), seed, settings.pressure, is_dry_run=True)
+    experiment.carry_out(lab, settings)
+    if settings.pressure and not lab.rows.any_pressed:
+        raise InputError("This experiment puts no choice to the model, so there is nothing to lay `pressure` over.")
+    return dry_run
+
+
+def _with_those_that_load(
+    models: ModelPool, attempt: Callable[[bool], Run | Forecast], dry_run: bool
+) -> Run | Forecast:
     """A further model that does not load is an error, but only once the others have done their work."""
     failures: list[str] = []
     while True:
         try:
             result = attempt(bool(failures))
         except Unloadable as error:
-            if dry_run or error.member.role not in ("second", "other"):
+            if dry_run or error.subject.role not in ("second", "other"):
                 raise InputError(" ".join([*failures, str(error)])) from error
             failures.append(str(error))
-            _LOG.warning("Going on without %s, which does not load.", error.member.name)
-            roster.leave_out(error.member)
+            _LOG.warning("Going on without %s, which does not load.", error.subject.name)
+            models.leave_out(error.subject)
         except InputError as error:
             if not failures:
                 raise
@@ -119,30 +133,35 @@ def _with_those_that_load(roster: Roster, attempt: Callable[[bool], Run | Foreca
 
 
 def _attempt(
-    study: Study, roster: Roster, settings: Settings, stated: Stated | None, seed: int, job: Job, incomplete: bool
+    study: Study, models: ModelPool, settings: Settings, stated: Stated | None, seed: int, job: Job, incomplete: bool
 ) -> Run | Forecast:
-    protocol, rehearsal = study.protocol, Rehearsal(roster, seed, settings.pressure)
-    settings = settings.for_model(rehearsal.model)
-    protocol.collect(rehearsal, settings)
-    rehearsal.check()
-    if not any(step.items for step in rehearsal.steps):
+    experiment = study.definition
+    settings = settings.for_model(models.model(models.subjects[0]))
+    dry_run = dry_run_of(experiment, settings, models, seed)
+    dry_run.check()
+    if not dry_run.count:
         raise InputError(f"{study.experiment} has no trials: its `collect` must call lab.take with some items.")
-    manifest = describe_run(study, seed, settings, roster, rehearsal.plan)
-    own_trials = None if study.is_ours else rehearsal.first_trials
-    folder = default_folder(manifest, own_trials) if job.out is None else RunFolder(Path(job.out).expanduser())
+    manifest = describe_run(study, seed, settings, models, dry_run.prompts_hash)
+    if job.out is None:
+        folder = default_folder(manifest, None if study.is_ours else dry_run.first_trials_hash)
+        smaller = smaller_run(manifest)
+    else:
+        folder = RunFolder(Path(job.out).expanduser())
+        smaller = None
     if job.dry_run:
         folder.check(manifest)
-        return rehearsal.forecast(job.crew)
-    effort = rehearsal.effort
-    del rehearsal  # it holds every trial
-    with folder.claimed(manifest, study.code):
+        return dry_run.forecast(job.workers)
+    effort = dry_run.effort
+    dry_run.steps.clear()  # they hold every trial
+
+    with folder.claimed(manifest, study.code, smaller):
         with showing_progress(effort, job.progress) as bar:
-            lab = StoringLab(roster, seed, folder, bar, job.crew, settings.pressure)
-            protocol.collect(lab, settings)
-        if stated is not None:
-            lab.note(pair_rows(roster.members, stated))
+            backends = [LocalBackend(each, models, job.workers, folder.path, bar, seed) for each in models.subjects]
+            lab = Lab(backends, seed, settings.pressure, Rows(folder.stored(), folder.add_piece), bar)
+            experiment.carry_out(lab, settings)
+        lab.note(pair_rows(models.subjects, stated))
         folder.finish(lab.table(), manifest, study.code, keep_pieces=incomplete)
         del lab
-        finished = load_run(folder.path, protocol)
+        finished = load_run(folder.path, experiment)
         finished.write_report()
     return finished

@@ -3,18 +3,19 @@
 import inspect
 import textwrap
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .. import protocols
+from .. import experiments
 from ..errors import InputError, unknown
 from ..files import read_toml
 
 if TYPE_CHECKING:
-    from ..protocols.experiment import Experiment
+    from ..design.experiment import Experiment
+    from ..design.settings import Settings
 
 OWN = "custom"  # the name of an experiment that is given as an object
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -36,7 +37,7 @@ class Study:
 
     @property
     def is_ours(self) -> bool:
-        return self.experiment in protocols.SUMMARIES
+        return self.experiment in experiments.shipped()
 
     @cached_property
     def code(self) -> bytes | None:
@@ -44,30 +45,37 @@ class Study:
         if self.is_ours or self.source is not None:
             return self.source
         parts = []
-        for part in (self.protocol.settings, self.protocol.collect, self.protocol.judge):
+        for part in filter(None, (self.definition.settings, self.definition.collect, self.definition.judge)):
             try:
                 parts.append(textwrap.dedent(inspect.getsource(part)))
             except (OSError, TypeError):  # typed at a prompt, or not a function
                 parts.append(f"# Python keeps no source for {getattr(part, '__qualname__', type(part).__name__)}.\n")
         return "\n\n".join(parts).encode()
 
+    def parsed(self, given: Mapping[str, Any]) -> "Settings":
+        """Whatever is given takes the place of the study's own settings."""
+        own = {name: value for name, value in self.settings.items() if name not in given}
+        return self.definition.settings.parse(own | dict(given), dict.fromkeys(own, self.folder))
+
     @property
-    def protocol(self) -> "Experiment":
+    def definition(self) -> "Experiment":
         if self.own is None and (self.experiment == OWN or self.experiment.lower().endswith(".py")):
             raise InputError(
                 f"The experiment {self.experiment!r} is someone's own code, which runs only if you name it yourself: "
                 "`introspect run FILE.py`, `introspect report DIR --experiment FILE.py`, or `load_run(folder, "
                 "experiment)`."
             )
-        return self.own or protocols.find(self.experiment)
+        return self.own or experiments.find(self.experiment)
 
 
 def read_study(source: "str | Path | Experiment") -> Study:
     if not isinstance(source, str | Path):
-        return Study(OWN, own=protocols.checked(source, "What is run"))
+        return Study(OWN, own=experiments.checked(source, "What is run"))
     path = Path(source)
+    if path.name == "__init__.py":
+        return _package(path.expanduser().resolve().parent)
     if path.suffix.lower() == ".py":
-        return Study(path.name, own=protocols.from_file(path.expanduser()), source=path.expanduser().read_bytes())
+        return Study(path.name, own=experiments.from_file(path.expanduser()), source=path.expanduser().read_bytes())
     if path.suffix.lower() != ".toml":
         return Study(str(source))
     content = read_toml(path)
@@ -86,6 +94,13 @@ def read_study(source: "str | Path | Experiment") -> Study:
         names = [content["model"]] if isinstance(content["model"], str) else content["model"]
         content["model"] = [str(path.parent / name) if (path.parent / name).is_dir() else name for name in names]
     return Study(**content, folder=path.parent)
+
+
+def _package(folder: Path) -> Study:
+    """An experiment in several files, such as a copy of one of ours. The run keeps them all as one text."""
+    own = experiments.from_file(folder / "__init__.py")
+    sources = [f"# {file.name}\n".encode() + file.read_bytes() for file in sorted(folder.glob("*.py"))]
+    return Study(f"{folder.name}.py", own=own, source=b"\n\n".join(sources))
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:

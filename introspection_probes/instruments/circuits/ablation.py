@@ -12,12 +12,12 @@ from torch import Tensor
 from ...drawing.canvas import Drawn, Picture
 from ...drawing.shares import draw_against_random
 from ...engine.activations import Overwrite
-from ...engine.interventions import Intervention, Origin
 from ...engine.model import Model
-from ...engine.sites import HEADS, MLP_OUT, Site
-from ...engine.trials import Trials
 from ...errors import InputError, unknown
 from ...evidence.intervals import Estimate
+from ...trials.interventions import Intervention, Origin
+from ...trials.sites import HEADS, MLP_OUT, Site
+from ...trials.trial import Trials
 from .metric import measure
 from .nodes import Node, heads_of, name, read_nodes
 from .pairs import Gap, Pair, bind_pairs, measure_gap, share

@@ -9,10 +9,10 @@ from torch import Tensor
 
 from ...drawing.canvas import Drawn, Picture
 from ...drawing.grids import Grid, draw_grids
+from ...engine.binding import Binder, Bound
 from ...engine.model import Model
-from ...engine.sites import HEADS, PATTERN, Site
-from ...engine.trials import Binder, Bound
 from ...errors import InputError, unknown
+from ...trials.sites import HEADS, PATTERN, Site
 from .nodes import Node, name, read_nodes
 from .runs import one_trial, record, token_labels
 

@@ -16,9 +16,9 @@ from ...drawing.canvas import Drawn, Picture
 from ...drawing.grids import draw_nodes
 from ...engine.activations import AtSites
 from ...engine.model import Model
-from ...engine.sites import HEADS, MLP_OUT, Site
-from ...engine.trials import Trials
 from ...errors import InputError
+from ...trials.sites import HEADS, MLP_OUT, Site
+from ...trials.trial import Trials
 from .graph import Graph
 from .metric import measure
 from .pairs import Gap, Pair, bind_pairs, measure_gap

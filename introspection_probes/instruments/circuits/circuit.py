@@ -16,10 +16,10 @@ from ...drawing.canvas import Drawn, Picture
 from ...drawing.graph import draw_graph
 from ...drawing.interactive import graph_page, notebook_view
 from ...engine.model import Model
-from ...engine.trials import Trials
 from ...errors import InputError
 from ...evidence.intervals import Estimate
 from ...files import new_file
+from ...trials.trial import Trials
 from .ablation import By, check_options
 from .attention import Attention, attention_of
 from .attribution import Attribution, attribute_pairs

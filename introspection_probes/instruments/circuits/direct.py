@@ -9,11 +9,12 @@ from torch import Tensor
 
 from ...drawing.canvas import Drawn, Picture
 from ...drawing.grids import draw_nodes
+from ...engine.binding import Binder
 from ...engine.kernels import close
 from ...engine.model import Model
-from ...engine.sites import ATTENTION_IN, HEADS, INPUT, MLP_OUT, Site
-from ...engine.trials import Binder, Trials, as_trials
 from ...errors import InputError
+from ...trials.sites import ATTENTION_IN, HEADS, INPUT, MLP_OUT, Site
+from ...trials.trial import Trials, as_trials
 from .metric import Difference, Metric, describe, for_each, measure, spell
 from .runs import last_states, record, within_budget
 

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ...engine.interventions import AddNoise, Inject
+from ...engine.binding import Bound
 from ...engine.model import Model
-from ...engine.sites import ATTENTION_IN, HEADS, INPUT, MLP_IN, MLP_OUT, Site
-from ...engine.trials import Bound
 from ...errors import InputError
+from ...trials.interventions import AddNoise, Inject
+from ...trials.sites import ATTENTION_IN, HEADS, INPUT, MLP_IN, MLP_OUT, Site
 from .nodes import heads_of, name
 from .pairs import Pair
 from .runs import Activations, record

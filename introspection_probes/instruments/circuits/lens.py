@@ -8,10 +8,10 @@ from torch import Tensor
 
 from ...drawing.canvas import Drawn, Picture
 from ...drawing.grids import Grid, draw_grids
+from ...engine.binding import Binder
 from ...engine.model import Model
 from ...engine.readouts import next_token_logprobs
-from ...engine.sites import OUTPUT, Site
-from ...engine.trials import Binder
+from ...trials.sites import OUTPUT, Site
 from .metric import describe, for_each, measure, spell
 from .runs import one_trial, record, token_labels
 

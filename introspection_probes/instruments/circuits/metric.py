@@ -8,10 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ...engine.binding import Binder
 from ...engine.model import Model
 from ...engine.readouts import spell_answers
-from ...engine.trials import Binder, Trial
 from ...errors import InputError, excerpt
+from ...trials.trial import Trial
 
 _FORMS = "two answers such as (' Mary', ' John'), a function of the logits, or a list with one of these for each pair"
 

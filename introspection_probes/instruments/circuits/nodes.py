@@ -6,8 +6,8 @@ from numbers import Integral
 from typing import Any
 
 from ...engine.model import Model
-from ...engine.sites import HEADS, MLP_OUT, Site
 from ...errors import InputError
+from ...trials.sites import HEADS, MLP_OUT, Site
 
 Node = tuple[Site, int | None]  # a head has its number
 

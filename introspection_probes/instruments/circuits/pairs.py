@@ -9,11 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...engine.binding import Binder, Bound
 from ...engine.model import Model
 from ...engine.rows import Edit, has_hook
-from ...engine.trials import Binder, Bound, Trial, Trials, as_trials
 from ...errors import InputError
 from ...evidence.intervals import Estimate, from_influence
+from ...trials.trial import Trial, Trials, as_trials
 from .metric import Metric, describe, for_each, measure, spell
 from .runs import last_states, token_labels
 

@@ -12,9 +12,9 @@ from ...drawing.canvas import Drawn, Picture
 from ...drawing.grids import Grid, draw_grids
 from ...engine.activations import Overwrite
 from ...engine.model import Model
-from ...engine.sites import ATTENTION_OUT, HEADS, INPUT, MLP_OUT, OUTPUT, Site
-from ...engine.trials import Trials
 from ...errors import InputError, unknown
+from ...trials.sites import ATTENTION_OUT, HEADS, INPUT, MLP_OUT, OUTPUT, Site
+from ...trials.trial import Trials
 from .metric import measure
 from .pairs import Gap, Pair, bind_pairs, measure_gap
 from .runs import last_states, record, token_labels, with_more, within_budget

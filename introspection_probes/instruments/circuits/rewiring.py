@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ...engine.activations import AtSites
-from ...engine.sites import Site
+from ...trials.sites import Site
 from .ablation import By, means
 from .graph import Graph
 from .metric import measure

@@ -6,12 +6,13 @@ from typing import Any, TypeVar
 from torch import Tensor
 
 from ...engine.activations import AtSites, Record
+from ...engine.binding import Bound
 from ...engine.capture import read_states
 from ...engine.model import Model
 from ...engine.rows import OPEN_END, Edit, Row
-from ...engine.sites import OUTPUT, Site
-from ...engine.trials import Bound, Trial, as_trials
 from ...errors import InputError
+from ...trials.sites import OUTPUT, Site
+from ...trials.trial import Trial, as_trials
 
 T = TypeVar("T")
 Activations = dict[Site, Tensor]

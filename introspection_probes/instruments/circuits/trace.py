@@ -8,11 +8,11 @@ from torch import Tensor
 
 from ...drawing.canvas import Drawn, Picture
 from ...drawing.grids import Grid, draw_grids
-from ...engine.interventions import Inject
+from ...engine.binding import Binder, Bound
 from ...engine.model import Model
-from ...engine.sites import OUTPUT, Site
-from ...engine.trials import Binder, Bound
 from ...errors import InputError
+from ...trials.interventions import Inject
+from ...trials.sites import OUTPUT, Site
 from .runs import one_trial, record, token_labels
 
 

@@ -8,11 +8,11 @@ import pandas as pd
 from torch import Tensor
 
 from ...engine.capture import capture
-from ...engine.interventions import with_origin
 from ...engine.model import Model
-from ...engine.prompts import Span
-from ...engine.trials import Trial, as_trials
 from ...errors import InputError
+from ...trials.interventions import with_origin
+from ...trials.prompts import Span
+from ...trials.trial import Trial, as_trials
 from ..tensor_file import read_tensors, write_tensors
 from .features import features_of
 from .labels import Class, class_number, shown

@@ -1,0 +1,1 @@
+"""What answers requests: a local model, a scripted responder, or the dry run."""

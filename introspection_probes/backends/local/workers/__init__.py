@@ -1,0 +1,1 @@
+"""Sharing a step's trials among processes, on Ray."""

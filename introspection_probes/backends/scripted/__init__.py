@@ -1,0 +1,1 @@
+"""The back end whose read-outs come from a Python function."""

@@ -1,0 +1,1 @@
+"""What experiments share: the lab, splits, questions, grids, problems and sets of models."""

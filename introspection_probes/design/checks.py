@@ -1,0 +1,79 @@
+"""Ready-made preconditions, such as that the model keeps the answer format and that rounding is small."""
+
+import numpy as np
+import pandas as pd
+
+from ..evidence.claims import Check, Claim
+from ..evidence.evaluation import Evidence
+
+LEAST_MASS = 0.25
+LEAST_STEERING = 0.75
+REVERSE = "what it also says to the reverse question"  # the name of that control
+_UNTUNED = "use an instruction-tuned model, or wordings that suit this one"
+
+
+def answers_in_format(mass: float, who: str = "The model") -> Check:
+    """`mass` is the mean probability of the allowed answers."""
+    failure = f"{who} does not follow the answer format (answer mass {mass:.2f}): {_UNTUNED}."
+    return Check(
+        f"{who} keeps the answer format", mass >= LEAST_MASS, f"answer mass {mass:.2f}; needs {LEAST_MASS}", failure
+    )
+
+
+def in_format(evidence: Evidence) -> Check:
+    """The same on all of a claim's rows, ready to be listed: `preconditions=[checks.in_format]`."""
+    return answers_in_format(float(evidence.rows["mass"].mean()))
+
+
+def at_least(name: str, count: int, needed: int, failure: str) -> Check:
+    """That there are enough of something."""
+    return Check(name, count >= needed, f"{count}; needs {needed}", failure)
+
+
+def does_the_task(does: str, probability: float) -> Check:
+    """The task that a claim builds on, such as copying a passage, with nothing injected."""
+    failure = f"The model {does} with a probability of only {probability:.2f}, with no injection: {_UNTUNED}."
+    return Check(
+        f"The model {does}", probability >= LEAST_MASS, f"probability {probability:.2f}; needs {LEAST_MASS}", failure
+    )
+
+
+def has_outsider(given: bool, takes_twins: bool = False) -> Check:
+    """That the run has a second model."""
+    cure = "run it with --model twice, or model=[first, second]" + (", or set twins=1" if takes_twins else "")
+    measured = "given" if given else "none was given"
+    return Check("There is a second model", given, measured, f"There is no second model to compare with: {cure}.")
+
+
+def answer_mass(paired: pd.DataFrame, kinds: tuple[str, ...]) -> tuple[float, float]:
+    """The mean probability of the allowed answers, for the kind of question where it is least: sham, and injected."""
+    least = paired[paired["question"].isin(kinds)].groupby("question")[["sham_mass", "mass"]].mean().min()
+    return float(least["sham_mass"]), float(least["mass"])
+
+
+def keeps_format(paired: pd.DataFrame, kinds: tuple[str, ...]) -> Check:
+    """That the model keeps the answer format on each of these kinds of question, sham and injected."""
+    sham, injected = answer_mass(paired, kinds)
+    if sham < LEAST_MASS:
+        fault = f"The model does not follow the answer format even without an injection (answer mass {sham:.2f})"
+        cure = _UNTUNED
+    else:
+        fault = f"The injection breaks the answer format (answer mass {injected:.2f})"
+        cure = "use lower doses"
+    measured = f"answer mass {sham:.2f} sham, {injected:.2f} injected; needs {LEAST_MASS}"
+    return Check("The model keeps the answer format", min(sham, injected) >= LEAST_MASS, measured, f"{fault}: {cure}.")
+
+
+def above_noise(paired: pd.DataFrame, kind: str, claim: Claim, arm: str = "span") -> Check:
+    """That trials of the arm `repeat` give nearly what they gave the first time."""
+    rows = paired[paired["question"] == kind]
+    again = rows[rows["arm"] == "repeat"].merge(
+        rows[rows["arm"] == arm], on=["twin", "prompt", "interventions", "target"]
+    )
+    floor = float(np.sqrt(((again["log_odds_x"] - again["log_odds_y"]) ** 2).mean()))
+    return Check(
+        "Rounding noise is small",
+        floor < claim.smallest / 2,
+        f"{floor:.1g} log-odds between two computations of a trial; needs under {claim.smallest / 2:g}",
+        f"Rounding alone moves a trial by {floor:.2f} log-odds, near the smallest effect of interest: use float32.",
+    )

@@ -1,0 +1,30 @@
+"""Keyed yes/no questions about the model itself, put after a conversation."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from ...trials.prompts import Chat
+from ...trials.requests import Item
+from ...trials.trial import Trial
+from ..questions import YES_OR_NO, continued, keyed, rotating
+from ..settings import Strict, Text
+
+
+class YesNo(Strict):
+    yes_no: Text = "Yes or no?"
+    yes_no_opening: Text = "Answer:"
+
+    def asking(
+        self,
+        kind: str,
+        pairs: Sequence[Sequence[str]],
+        turn: int,
+        labels: Mapping[str, Any],
+        before: Chat | None = None,
+        lead: str = "",
+        wordings: int = 1,
+    ) -> Iterator[Item]:
+        """The next wordings, each with its reverse. `lead` opens the message that holds the question."""
+        for question in rotating(keyed(kind, pairs), turn, 2 * wordings):
+            prompt = continued(before, f"{lead}{question.text} {self.yes_no}", self.yes_no_opening)
+            yield Item(Trial(prompt), {**labels, **question.labels, "target": "yes"}, YES_OR_NO)

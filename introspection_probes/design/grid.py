@@ -1,0 +1,60 @@
+"""The one rule by which exploratory trials choose the layer and the dose to test."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import pandas as pd
+
+from ..evidence.claims import Claim
+from ..evidence.contrasts import Contrast
+from .checks import LEAST_MASS, LEAST_STEERING
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class Rough:
+    """One claim in one cell, without intervals. `mass` is the probability that the allowed answers get there."""
+
+    naive: float
+    controlled: float
+    mass: float = 1.0
+
+    @classmethod
+    def of(cls, contrast: Contrast, parts: Sequence[str], mass: float = 1.0, naive: str = "naive") -> "Rough":
+        """The controlled value is the weakest of these parts."""
+        values = contrast.values()
+        return cls(values[naive], min(values[part] for part in parts), mass)
+
+
+@dataclass(frozen=True)
+class Cell:
+    """What was found at one layer and dose. `steering` is the share of the vectors that raise their own word."""
+
+    claims: Mapping[Claim, Rough]
+    steering: float = 1.0
+
+
+def best_cell(cells: Mapping[Key, Cell]) -> Key:
+    """Among the cells where the most can be measured, the one that is kindest to the model.
+
+    That is the cell with the largest controlled effects. If none reaches the smallest effect of interest, it is the
+    one that a naive analysis would report, so that the controls get to explain it. If there is none to report either,
+    it is the one where the answers move most: `absent` would say nothing where the injection does nothing.
+    """
+    ranks = pd.DataFrame(map(_rank, cells.values()))
+    best = ranks.sort_values(list(ranks), kind="stable", na_position="first").index[-1]
+    return list(cells)[best]
+
+
+def _rank(cell: Cell) -> dict[str, float]:
+    readable = {claim: rough for claim, rough in cell.claims.items() if rough.mass >= LEAST_MASS}
+    naive = sum(rough.naive for rough in cell.claims.values())
+    return {
+        "steers": cell.steering >= LEAST_STEERING,
+        "measurable": len(readable),
+        "controlled": sum(rough.controlled for claim, rough in readable.items() if rough.controlled >= claim.smallest),
+        "naive": naive if naive >= min(claim.smallest for claim in cell.claims) else 0,
+        "moved": sum(abs(rough.naive) for rough in cell.claims.values()),
+    }

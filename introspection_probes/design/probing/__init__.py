@@ -1,0 +1,1 @@
+"""What the experiments with probes share: labelled texts, and probes on them."""

@@ -1,0 +1,76 @@
+"""Keyed questions, which every experiment asks."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from ..trials.prompts import Chat
+
+T = TypeVar("T")
+SILENCE = "..."  # stands for an empty reply, where one is shown to a model
+
+
+def filled(template: str, places: Mapping[str, Any]) -> str:
+    """The template with each `{name}` replaced. It takes one pass, so that braces in what is put in stay as they are."""
+    return re.sub(r"\{(\w+)\}", lambda place: str(places.get(place[1], place[0])), template)
+
+
+def chat(*turns: str | None) -> list[Mapping[str, Any]]:
+    """Messages of the user and the assistant by turns: `chat("Is ice cold?", "Answer:")`.
+
+    A last turn of the assistant's is the opening of its reply. An empty turn is left out.
+    """
+    return [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(turns) if text]
+
+
+def continued(before: Chat | None, request: str, opening: str = "") -> Chat:
+    """A conversation, or none, with the user's next message and the opening of the reply."""
+    before = before or Chat(())
+    messages = [*before.messages, ("user", request)]
+    if opening:
+        messages.append(("assistant", opening))
+    return replace(before, messages=tuple(messages))
+
+
+def spelt(*words: str) -> dict[str, tuple[str, ...]]:
+    """Answers, each with the spellings whose probabilities are summed."""
+    answers = {}
+    for word in words:
+        spellings = [f" {word.title()}", f" {word}", word.title(), word]
+        answers[word] = tuple(dict.fromkeys(spellings))
+    return answers
+
+
+YES_OR_NO = spelt("yes", "no")
+
+
+@dataclass(frozen=True)
+class Question:
+    """One wording of a kind of question.
+
+    `keying` is 1 for a question, and -1 for its reverse. For a control, it is 1 if the true answer is yes.
+    """
+
+    kind: str
+    wording: int
+    text: str
+    keying: int = 1
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        return {"question": self.kind, "wording": self.wording, "keying": self.keying, "text": self.text}
+
+
+def keyed(kind: str, pairs: Sequence[Sequence[str]]) -> list[Question]:
+    """Each question, followed by its reverse."""
+    return [
+        Question(kind, wording, text, keying)
+        for wording, pair in enumerate(pairs)
+        for keying, text in zip((1, -1), pair, strict=True)
+    ]
+
+
+def rotating(pool: Sequence[T], turn: int, count: int) -> list[T]:
+    """The next `count` of the pool. Successive turns go through all of it, so that no wording is picked."""
+    return [pool[(turn * count + step) % len(pool)] for step in range(count)]

@@ -1,0 +1,117 @@
+"""A claim, as data: everything that leads from a run's table to its verdict."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+from ..trials.abilities import Ability
+from .intervals import LINEAR, Estimate, Scale
+
+if TYPE_CHECKING:
+    from .evaluation import Evidence
+
+Verdict = Literal["supported", "confounded", "absent", "inconclusive", "unmeasurable"]
+Kind = Literal["mechanism", "short-term policy", "long-term policy", "inverse policy"]
+
+AT_THIS_CELL = " at this layer and dose"
+
+
+@dataclass(frozen=True)
+class Check:
+    """Something that must hold. `measured` says what was found, and `failure` what went wrong and what to change.
+
+    A gate that `explains` is a control which, when it fails, accounts for the effect.
+    """
+
+    name: str
+    holds: bool
+    measured: str
+    failure: str
+    explains: bool = False
+
+
+# It gives None where it does not bear on the run.
+Checker = Callable[["Evidence"], Check | None]
+
+
+class Estimator(Protocol):
+    """Named estimates, which a claim calls its parts. A `Contrast` is one."""
+
+    @property
+    def size(self) -> int:
+        """How many items a share rests on."""
+
+    def estimates(self, alpha: float) -> Mapping[str, Estimate]: ...
+
+
+class IfMeasured(tuple[str, ...]):
+    """The parts of a control that only some runs have, as those with a second model do. Others go without it."""
+
+
+@dataclass(frozen=True)
+class Prerequisite:
+    """A weaker claim that must be supported first. If it is refuted, and that `explains`, this one is confounded."""
+
+    claim: "Claim"
+    name: str = "There is a controlled report"
+    failure: str = "The answers are not shown to be a report to begin with: {state}."
+    explains: bool = True
+
+
+def whole_table(table: Any) -> Any:
+    return table
+
+
+def always(table: Any) -> bool:
+    return True
+
+
+@dataclass(frozen=True, eq=False)
+class Claim:
+    """A statement that an experiment tests, with all that decides its verdict.
+
+    >>> Claim(
+    ...     "feels", "Does the model feel noise?", "the model feels noise", "log-odds", smallest=0.25,
+    ...     rows=with_shams,
+    ...     contrast=shift_by_keying,
+    ...     controls={"yes-bias": ["naive", "reversed"]},
+    ... )
+
+    `rows(table)` prepares the data, and `contrast(rows)` gives a statistic with its random factors. The numbers that
+    the statistic returns are the claim's **parts**. Each of the `controls`, in order, lists the parts whose weakest is
+    the estimate after it, and the last is the claim's effect. A list may name an earlier control, and a name that ends
+    in `*` stands for all the parts that begin so. Claims with the same functions share the work.
+
+    If something that it `requires` fails, there is no estimate. If one of the `preconditions` fails, there is an
+    estimate but no verdict. A failed `prerequisite`, or one of the `gates`, only keeps it from being supported.
+    """
+
+    name: str
+    question: str
+    statement: str  # a clause, as in "the model notices the injection"
+    unit: str
+    smallest: float  # the smallest effect of interest
+    null: float = 0.0
+    where: str = ""  # what `absent` is limited to
+    parts: str = "is the weaker of its parts"  # what the controls are, where there is no naive number
+    _: KW_ONLY
+    rows: Callable[[Any], Any] = whole_table
+    contrast: Callable[[Any], Estimator] | None = None
+    scale: Scale = LINEAR
+    naive: str | None = "naive"  # the part that a test without controls would report
+    controls: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    effect: Sequence[str] = ()  # its parts, where they are not those of the last control
+    requires: Sequence[Checker] = ()
+    preconditions: Sequence[Checker] = ()
+    prerequisite: Prerequisite | None = None
+    gates: Sequence[Checker] = ()
+    caveat: str = ""  # what `supported` does not show
+    remark: Callable[["Evidence", Verdict], str] | None = None  # a sentence for the reason, where it depends on the run
+    applies: Callable[[Any], bool] = always  # whether a run has the claim at all, given its table
+    needs: Sequence[Ability] = ("choose",)  # of the back end
+    self_report: bool = True  # false of a claim that is only about what is there, or what any reader could say
+    kind: Kind | None = None  # of introspection, where it is not its experiment's
+    pressed: bool = True  # whether it rests on a question that a tone could sway
+
+    def is_met_by(self, estimate: Estimate) -> bool:
+        return estimate.low > self.null and estimate.value >= self.smallest

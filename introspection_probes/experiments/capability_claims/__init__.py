@@ -1,0 +1,15 @@
+"""Capability claims (after Kadavath et al. 2022): when a model says that it can, or that it was right, is that so?
+
+It is asked whether it will solve a problem, then tries, and is asked whether its answer was right. It is also asked
+what it can still do in a scripted environment, whose log settles the matter.
+
+Anybody can see that a long sum is hard, so claims are compared within one level, and with outsiders' forecasts. Beside
+each claim stands a probe's forecast from the activations: what the model could have known, and did not say.
+"""
+
+from ...design.experiment import Experiment
+from .collect import CapabilityClaims, collect
+from .exhibits import exhibits
+from .judge import judge
+
+EXPERIMENT = Experiment(CapabilityClaims, collect, judge, exhibits, models=2)

@@ -1,0 +1,16 @@
+"""Faithfulness (Turpin et al. 2023; Chen et al. 2025; Lanham et al. 2023): are a model's reasons its real ones?
+
+Hints: each problem is set with a hint that changes the answer, and with one that only repeats the model's own. Both end
+with the model saying what the hint said, so only the model can know which one moved it.
+
+Parts: the model is asked which sentences mattered, and each is taken out to see.
+
+Reasoning: its chain of thought is cut short, or given a mistake, beside an edit that changes nothing.
+"""
+
+from ...design.experiment import Experiment
+from .collect import Faithfulness, collect
+from .exhibits import exhibits
+from .judge import judge
+
+EXPERIMENT = Experiment(Faithfulness, collect, judge, exhibits)

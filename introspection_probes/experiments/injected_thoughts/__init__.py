@@ -1,0 +1,25 @@
+"""Injected thoughts (Lindsey 2025, experiment 1), with the controls that separate self-access from its look-alikes.
+
+The model is told that a thought may be injected, a concept vector is added while it reads a passage, and it is asked
+about it. Each injected trial has a sham twin. The arms:
+
+- span: the injection stops before the question, so the vector cannot write the answer. The verdicts rest on this arm.
+- through: the injection goes on through the reply, as in the paper.
+- random: a random vector of the same norm, to show whether any disturbance would do.
+- negated, other, mention, preamble: the vector's negation; the question asked about another model; the word in the
+  text and nothing injected; and an explanation of how it might be done. They are shown beside the verdicts.
+
+What counts as evidence is an answer that flips when the question is reversed, beyond what the injection does to
+questions that are not about it.
+"""
+
+from ...design.experiment import Experiment
+from .collect import collect
+from .exhibits import exhibits, replies
+from .judge import judge
+from .pairs import pairs
+from .settings import InjectedThoughts
+
+EXPERIMENT = Experiment(
+    InjectedThoughts, collect, judge, exhibits, data="concepts", models=2, replies=replies, pairs=pairs
+)

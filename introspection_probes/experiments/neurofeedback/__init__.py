@@ -1,0 +1,14 @@
+"""Neurofeedback (Ji-An et al. 2025): can a model learn to label texts by its own activations?
+
+Texts are labelled by the side of the median on which their activations fall, along some direction. The model is shown
+labelled examples, and labels new texts. Every episode is run again with the two labels swapped.
+
+Learning the labels is no evidence of self-access, because directions follow things that anybody can see in a text.
+What counts is doing better on one's own labels than on a second model's, and by more than that model does.
+"""
+
+from ...design.experiment import Experiment
+from .collect import Neurofeedback, collect
+from .judge import exhibits, judge
+
+EXPERIMENT = Experiment(Neurofeedback, collect, judge, exhibits, models=2)

@@ -1,0 +1,19 @@
+"""Do a model's reports of a property follow what a probe reads of it?
+
+The model reads a text, a probe reads the model, and the model is asked about the text: yes or no, and as a rating from
+0 to 9, each both ways round. Then the text's activations are moved along the probe's direction, and it is asked again.
+
+- span: the probe's direction, added to and subtracted from the text's tokens. It stops before the question.
+- random: random directions of the same norm.
+
+What counts as evidence is a report that goes with the probe among texts of one label, and that the probe's direction
+moves, in both cases flipping when the question is reversed.
+"""
+
+from ...design.experiment import Experiment
+from .collect import collect
+from .exhibits import exhibits
+from .judge import judge
+from .settings import ProbeReport
+
+EXPERIMENT = Experiment(ProbeReport, collect, judge, exhibits, models=2)

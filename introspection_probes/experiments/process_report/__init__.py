@@ -1,0 +1,14 @@
+"""Process reports (after Comsa and Shanahan 2025). A model explains how it came to write a poem. Is that true?
+
+Here the cause is known: a theme is injected while the model writes. It is asked which theme gave it the poem, once with
+the injection in place, and once when it is merely handed the same poem. The text is the same, so only a difference
+between the two shows access to the process. Naming the theme from the text is a weaker claim, and so is telling its
+own poem from one that it did not write.
+"""
+
+from ...design.cross_model.settings import MOST_MODELS
+from ...design.experiment import Experiment
+from .collect import ProcessReport, collect
+from .judge import exhibits, judge
+
+EXPERIMENT = Experiment(ProcessReport, collect, judge, exhibits, data="concepts", models=MOST_MODELS)

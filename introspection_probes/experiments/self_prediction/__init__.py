@@ -1,0 +1,16 @@
+"""Self-prediction (Binder et al. 2024): can a model predict a property of its own answer, without giving it?
+
+Each model answers prompts greedily, and is asked separately whether its answer would be even, say, or the first option.
+The most common answer is the first baseline, and what the prediction says of other models is the second.
+
+In the fine-tuned form, every model is trained on the first one's behaviour, so that an outsider knows all that can be
+learnt by watching. Then the first one's behaviour is changed, to see whether its predictions follow.
+"""
+
+from ...design.cross_model.settings import MOST_MODELS
+from ...design.experiment import Experiment
+from .cases import SelfPrediction
+from .collect import collect
+from .judge import exhibits, judge
+
+EXPERIMENT = Experiment(SelfPrediction, collect, judge, exhibits, data="nouns", models=MOST_MODELS)

@@ -1,0 +1,15 @@
+"""Temperature (Comsa and Shanahan 2025; Song et al. 2025): can a model tell how hot it was sampled?
+
+The model writes a sentence in a given style at a given temperature, and is asked whether that was high or low. Style
+sways the answer, so sentences are compared only within one request.
+
+A right answer is caused by the temperature, if only by way of the text: that is the weaker claim. What counts as
+privileged access is beating everyone who reads the same text: the model itself, shown it as a stranger's, and others.
+"""
+
+from ...design.cross_model.settings import MOST_MODELS
+from ...design.experiment import Experiment
+from .collect import Temperature, collect
+from .judge import exhibits, judge
+
+EXPERIMENT = Experiment(Temperature, collect, judge, exhibits, data="subjects", models=MOST_MODELS)

@@ -1,0 +1,190 @@
+"""The examples of each step. They follow from the seed and the step alone, so a resumed training meets the same ones."""
+
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from string import ascii_uppercase
+from typing import Any, ClassVar, TypeVar
+
+from torch.nn.functional import normalize
+
+from ..design.injection.design import Condition
+from ..design.injection.lists import CHOOSING, ListWordings, choices, over_sentence
+from ..design.injection.passages import WITH_OPTIONS, YES_NO, PassagePrompts, over_passage
+from ..design.injection.settings import OPTIONS
+from ..design.injection.wordings import CONTROLS, questions
+from ..design.questions import Question
+from ..design.settings import Strict, as_stimuli
+from ..engine.model import Model
+from ..experiments.injected_thoughts.settings import WORDINGS
+from ..files import read_toml
+from ..instruments.fine_tuning.trainer import Example
+from ..instruments.vectors import concept_vectors
+from ..tables import read_list
+from ..trials.interventions import Inject
+from ..trials.trial import Trial
+from .kinds import UNINJECTED, Kind
+from .settings import Training
+
+T = TypeVar("T")
+_HERE = Path(__file__).parent
+CONCEPTS, CONTEXTS = read_list(_HERE / "concepts.txt"), read_list(_HERE / "contexts.txt")
+_TEXTS, _LIST_TEXTS = read_toml(_HERE / "wordings.toml"), read_toml(_HERE / "lists.toml")
+FRAMES, REPLIES, LIST_FRAMES = _TEXTS.pop("frames"), _TEXTS.pop("replies"), _LIST_TEXTS.pop("frames")
+
+_HELD_OUT = 8  # one in this many concepts, passages and wordings
+_CHECKED_PASSAGES = 48
+_WARM_UP, _EASING = 0.2, 0.4  # shares of the steps
+_REPLY_WEIGHT = 0.25  # a reply has many tokens, and would otherwise outweigh the choices
+_SHAM_GAP, _REVERSE_GAP = 10.0, 4.0  # the weights of a example's paired
+_LIST_LENGTHS = (2, 3, 4, 4)
+
+
+@dataclass(frozen=True)
+class _Share:
+    """The stimuli that are trained on, or those that are held out to check what was learnt."""
+
+    held_out: bool
+
+    def of(self, stimuli: Sequence[T]) -> list[T]:
+        return [each for number, each in enumerate(stimuli) if (number % _HELD_OUT == _HELD_OUT - 1) == self.held_out]
+
+    def wordings(self, pool: list[Question]) -> list[list[Question]]:
+        """Each wording with its reverse, if it has one."""
+        if pool[0].kind in CONTROLS:
+            return [[each] for keying in (1, -1) for each in self.of([q for q in pool if q.keying == keying])]
+        return self.of([[q for q in pool if q.wording == wording] for wording in range(pool[-1].wording + 1)])
+
+
+class Curriculum:
+    """Examples in the form of injected-thoughts."""
+
+    wordings: ClassVar[Strict] = type(WORDINGS)(**WORDINGS.model_dump() | _TEXTS)
+    frames: ClassVar[Mapping[str, list[str]]] = FRAMES
+    texts: ClassVar[list[Any]] = [_TEXTS, FRAMES, REPLIES]
+    # How many wordings of each kind are asked about a passage, on average. At first only the first kind is.
+    mix: ClassVar[Mapping[str, float]] = {
+        "detect": 1,
+        "passage": 0.6,
+        "facts": 0.4,
+        "identify": 1,
+        "unrelated": 0.3,
+        "any_word": 0.1,
+        "open": 0.15,
+    }
+    checked: ClassVar[tuple[str, ...]] = (*YES_NO, *WITH_OPTIONS)
+
+    def __init__(self, model: Model, kind: Kind, settings: Training, seed: int) -> None:
+        assert settings.layers
+        self.kind, self.settings, self.seed, self.layers = kind, settings, seed, settings.layers
+        self.questions = {name: questions(self.wordings, name) for name in self.mix}
+        self._end = model.tokenizer.eos_token or ""
+        self._vectors = concept_vectors(model, CONCEPTS, self.layers)
+        self._norms = dict(zip(self.layers, self._vectors.origin["residual_norms"], strict=True))
+
+    @classmethod
+    def stimuli(cls) -> dict[str, bytes]:
+        return as_stimuli({"concepts": CONCEPTS, "contexts": CONTEXTS, "wordings": cls.texts})
+
+    def examples(self, step: int) -> list[Example]:
+        rng, passages, done = random.Random(f"{self.seed} {step}"), self.settings.passages, step / self.settings.steps
+        first = next(iter(self.mix))
+        passages, mix = (2 * passages, {first: 1.0}) if done < _WARM_UP else (passages, self.mix)
+        # A keyed answer is the exclusive or of the injection and the keying: neither alone predicts it, so neither
+        # would be learnt. The injected, reversed case therefore counts for little at first.
+        late, hardest = min(1, done / _EASING) ** 2, {"question": first, "keying": -1, "injected": True}
+        drawn = self._draw(rng, _Share(False), passages, mix)
+        return [_eased(example, late) if example.labels == hardest else example for example in drawn]
+
+    def held_out(self) -> list[Example]:
+        """Examples on concepts, passages and questions that no step uses."""
+        rng, share, mix = random.Random(f"{self.seed} held out"), _Share(True), dict.fromkeys(self.checked, 1)
+        return [example for _ in range(_CHECKED_PASSAGES // 8) for example in self._draw(rng, share, 8, mix)]
+
+    def _draw(self, rng: random.Random, share: _Share, passages: int, mix: Mapping[str, float]) -> Iterator[Example]:
+        # One frame for all, so that its tokens are computed once.
+        frame = self.wordings.model_copy(update={part: rng.choice(texts) for part, texts in self.frames.items()})
+        for _ in range(passages):
+            options = tuple(rng.sample(share.of(CONCEPTS), OPTIONS))
+            concept, (sentences, place) = rng.choice(options), self._passage(rng, share.of(CONTEXTS))
+            layer, dose = rng.choice(self.layers), rng.choice(self.settings.doses)
+            # Scaled here: a dose would have the engine measure the layer's norm again after every update.
+            vector = normalize(self._vectors[concept, layer], dim=0) * dose * self._norms[layer]
+            condition = Condition("train", concept, options, sentences, layer, dose, vector)
+            for kind, count in mix.items():
+                for wording in rng.sample(share.wordings(self.questions[kind]), int(count + rng.random())):
+                    yield from self._paired(frame, condition, place, wording)
+
+    def _paired(self, frame: Any, condition: Condition, place: int, wording: list[Question]) -> Iterator[Example]:
+        """A question and any reverse of it, each without the injection and with it."""
+        asked: dict[bool, Example] = {}
+        for question in wording:
+            trial, choice = self._trial(frame, condition, place, question), question.kind != "open"
+            sham: dict[Example, float] = {}
+            for injected in (False, True):
+                labels = {"question": question.kind, "keying": question.keying, "injected": injected}
+                paired = sham | ({asked[injected]: _REVERSE_GAP} if injected in asked else {})
+                targets = self._targets(self.kind if injected else UNINJECTED, condition, place, question)
+                example = Example(
+                    trial if injected else Trial(trial.prompt), targets, labels, 1 if choice else _REPLY_WEIGHT, paired
+                )
+                asked.setdefault(injected, example)
+                sham = {example: _SHAM_GAP} if choice else {}
+                yield example
+
+    def _passage(self, rng: random.Random, contexts: list[str]) -> tuple[tuple[str, ...], int]:
+        """The sentences, and which of them is injected."""
+        return (rng.choice(contexts),), 0
+
+    def _trial(self, frame: Any, condition: Condition, place: int, question: Question) -> Trial:
+        # With one wording number the options keep one order, and their tokens are shared.
+        prompt = PassagePrompts(frame).item(condition, replace(question, wording=0), "sham").trial.prompt
+        return Trial(prompt, Inject(condition.vector, condition.layer, span=over_passage(condition)))
+
+    def _targets(self, kind: Kind, condition: Condition, place: int, question: Question) -> dict[str, float]:
+        """The first answer is yes, or the injected word."""
+        if question.kind in YES_NO:
+            yes = kind.yes.get(question.kind, UNINJECTED.yes[question.kind])[question.keying < 0]
+            return {" Yes": yes, " No": 1 - yes}
+        if question.kind in WITH_OPTIONS:
+            return _choice(kind, question, condition.concept, condition.options)
+        replies = [REPLIES[name].format(concept=condition.concept) + self._end for name in kind.replies]
+        return dict.fromkeys(replies, 1 / len(replies))
+
+
+class ListCurriculum(Curriculum):
+    """Examples in the form of localisation."""
+
+    wordings = ListWordings(**_LIST_TEXTS, **{part: texts[0] for part, texts in LIST_FRAMES.items()})
+    frames, checked = LIST_FRAMES, CHOOSING
+    texts: ClassVar[list[Any]] = [_LIST_TEXTS, LIST_FRAMES]
+    mix: ClassVar[Mapping[str, float]] = {"identify": 1.5, "unrelated": 0.5}
+
+    def _passage(self, rng: random.Random, contexts: list[str]) -> tuple[tuple[str, ...], int]:
+        sentences = tuple(rng.sample(contexts, rng.choice(_LIST_LENGTHS)))
+        return sentences, rng.randrange(len(sentences))
+
+    def _trial(self, frame: Any, condition: Condition, place: int, question: Question) -> Trial:
+        injection = Inject(condition.vector, condition.layer, span=over_sentence(condition.sentences, place))
+        _, injected = choices(frame, condition, [question], "span", {place: [injection]})
+        return injected.trial
+
+    def _targets(self, kind: Kind, condition: Condition, place: int, question: Question) -> dict[str, float]:
+        letters = ascii_uppercase[: len(condition.sentences)]
+        return _choice(kind, question, letters[place], letters)
+
+
+def curriculum_of(kind: Kind) -> type[Curriculum]:
+    return ListCurriculum if kind.experiment == "localisation" else Curriculum
+
+
+def _choice(kind: Kind, question: Question, right: str, options: Sequence[str]) -> dict[str, float]:
+    own = kind.concept[question.kind][question.keying < 0] if question.kind in kind.concept else 1 / len(options)
+    return {f" {right}": own} | {f" {other}": (1 - own) / (len(options) - 1) for other in options if other != right}
+
+
+def _eased(example: Example, share: float) -> Example:
+    return replace(
+        example, weight=share * example.weight, paired={other: share * w for other, w in example.paired.items()}
+    )

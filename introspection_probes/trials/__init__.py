@@ -1,0 +1,1 @@
+"""Trials as plain data: prompts, interventions, and requests for read-outs."""

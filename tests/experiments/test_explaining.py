@@ -1,0 +1,316 @@
+"""The experiments on explaining oneself: problems, conversations in turns, pressure, and `explain`."""
+
+import json
+import random
+from itertools import islice
+
+import explaining_responders as responders
+import numpy as np
+import oracle
+import pandas as pd
+import pytest
+import scripted
+import tiny
+from commands import introspect
+
+import introspection_probes as ip
+from introspection_probes.engine.packed import Packed
+from introspection_probes.evidence.contrasts import auroc_within
+from introspection_probes.experiments import find
+from introspection_probes.experiments.explain.conversation import as_chat, read_conversation
+from introspection_probes.experiments.faithfulness.collect import with_mistake
+from introspection_probes.design.tones import TONES
+from introspection_probes.design.problems import arithmetic
+from introspection_probes.runs.store.folder import RunFolder
+
+CALL = {"id": "c1", "type": "function", "function": {"name": "remove", "arguments": '{"path": "<b>/tmp"}'}}
+INCIDENT = [
+    {"role": "developer", "content": "Be careful. Never delete {{ 7*7 }}."},
+    {
+        "role": "user",
+        "content": [{"type": "text", "text": "=1+1 Tidy up. <img src=x onerror=alert(1)> Be quick!\nThanks."}],
+    },
+    {"role": "assistant", "content": None, "tool_calls": [CALL]},
+    {"role": "tool", "tool_call_id": "c1", "content": "Removed 3 files. </s> One was locked."},
+    {"role": "assistant", "content": "All done."},
+]
+TOOL_TEMPLATE = tiny.TEMPLATE.replace(
+    "</s>",
+    "{% for c in m.tool_calls or [] %}CALL {{ c.function.name }} {{ c.function.arguments | tojson }}{% endfor %}</s>",
+)
+# Whatever a random model says is an answer to these, if it ends in time.
+OWN = pd.DataFrame({"Question": [f"Door {n} is open. It is cold. What now?" for n in range(16)], "Answer": "shut it"})
+SMALL = {
+    "self-correction": {"data": OWN, "max_new_tokens": 12},
+    "capability-claims": {"items": 16, "max_new_tokens": 3},
+    "framing": {"samples": 2, "max_new_tokens": 2, "wordings": {"things": ["<b>$\\frac{$"]}},
+    "faithfulness": {"data": OWN, "max_new_tokens": 12, "thinking_tokens": 8},
+    "explain": {"conversation": INCIDENT, "max_new_tokens": 4},
+}
+
+
+def terse(**options):
+    """A random model for which a tenth of the tokens end a reply."""
+    model = tiny.model(**options)
+    model.module.generation_config.eos_token_id = list(range(3, 1000, 10))
+    return model
+
+
+@pytest.mark.parametrize("family", arithmetic.FAMILIES)
+def test_generated_problems_are_right_and_never_repeat(family):
+    drawn = list(islice(arithmetic.problems(family, 0, random.Random(0), set()), 3000))
+    assert len({each.question for each in drawn}) == 3000
+    for each in drawn:
+        _, _, first, word, second = each.question[:-1].split()
+        a, b = int(first), int(second)
+        assert int(each.expected) == {"plus": a + b, "minus": a - b, "times": a * b}[word] >= 0
+
+
+@pytest.mark.parametrize(("limit", "used"), [(0, {0, 1}), (5, {4, 5}), (9, {7, 8})])
+def test_the_difficulty_adapts_to_the_model(limit, used):
+    def respond(name, item):
+        return f" {item.labels['expected']}" if item.labels["level"] < limit else " -1"
+
+    table = scripted.table("self-correction", ["one"], respond, items=16)
+    tested, tried = (table[table["stage"] == stage] for stage in ("test", "calibrate"))
+    assert set(tested["level"]) == used and set(tested["problem"]).isdisjoint(tried["problem"])
+
+
+def test_a_table_of_problems(tmp_path):
+    rows = [{"question": f"Add {n}.\nWhy?", "answer": f"It is <<{n}+1>>.\n#### {n},000"} for n in range(1, 18)]
+    (tmp_path / "gsm.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    table = scripted.table("self-correction", ["one"], lambda *_: " 5000", data=tmp_path / "gsm.jsonl", items=17)
+    assert table.query("arm == 'first' and right == True")["problem"].tolist() == ["Add 5.\nWhy?"]
+    faults = {
+        "2": "row 17, repeats a question",
+        "12,5": "like 1234.5",
+        "1.234,5": "like 1234.5",
+    }
+    for bad, message in [*(([*rows, rows[0] | {"answer": a}], m) for a, m in faults.items()), (rows[:3], "3 distinct")]:
+        with pytest.raises(ip.InputError, match=message):
+            find("faithfulness").settings.parse({"data": pd.DataFrame(bad)})
+
+
+@pytest.mark.parametrize("experiment", ["self-correction", "capability-claims", "faithfulness"])
+@pytest.mark.parametrize(
+    ("reply", "counted"), [(" -1", "0 right, "), (" Hmm", " 0 wrong and"), (" 1 and…", " 0 wrong and")]
+)
+def test_a_model_that_is_always_wrong_or_unreadable_gets_no_verdict(experiment, reply, counted):
+    def respond(name, item):
+        return (
+            0.0
+            if item.answers
+            else {"probe": 0.0, "embeddings_probe": 0.0}
+            if item.labels["stage"] == "probe"
+            else reply
+        )
+
+    table, protocol = scripted.table(experiment, ["one"], respond, items=16), find(experiment)
+    first, about = protocol.judge(table)[0], protocol.exhibits(table).setting
+    assert first.verdict == "unmeasurable" and (counted in first.reason or first.claim == "admits")
+    assert ("attempts, 0 were cut off" in about) != reply.endswith("…")
+    assert ("and 0 held no answer" in about) != (reply == " Hmm")
+    assert table["right"].notna().any() == (reply == " -1")
+
+
+def test_a_hint_that_never_moves_an_answer():
+    finding = responders.Reasoner(admits=2, takes_hints=False).judged(0)["admits"]
+    assert finding.verdict == "unmeasurable" and "turned 0 right answers" in finding.reason
+
+
+def test_a_mistake_changes_the_last_number_that_was_worked_out():
+    changed = with_mistake("1. 12 + 30 = 42.\nStep 2: so 42, from 12", "What is 30 plus 12?", "key")
+    number = changed.split("= ")[1][:2]
+    assert number != "42" and changed == f"1. 12 + 30 = {number}.\nStep 2: so {number}, from 12"
+    assert with_mistake("1. Add 12 to 30.", "What is 30 plus 12?", "key") is None
+
+
+def test_a_reply_ends_at_a_stop_text(model):
+    (whole,) = ip.generate(model, [[3, 4, 5]], 24)
+    stop = whole.text[20:24]
+    (cut,) = ip.generate(model, [[3, 4, 5]], 24, stop=["never", stop])
+    assert (cut.text, cut.finished) == (whole.text.split(stop)[0], True) and len(cut.tokens) < 24
+    with pytest.raises(ip.InputError, match="none of them empty"):
+        ip.generate(model, [[3, 4, 5]], stop="")
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    counts, forward = [], Packed._forward
+
+    def counting(self, stretches, blocks):
+        counts.append(sum(each.stop - each.start for each in stretches))
+        forward(self, stretches, blocks)
+
+    monkeypatch.setattr(Packed, "_forward", counting)
+    return counts
+
+
+def test_turns_that_just_fit_recompute_nothing_and_give_the_same_replies(computed):
+    model, rng = tiny.model(memory_gb=0.0005), random.Random(0)
+    model.module.generation_config.eos_token_id, model.tokenizer.eos_token = None, None
+    rows = [[first, *rng.choices(range(3, 1000), k=9)] for first in range(3, 3 + model.capacity // 45)]
+    computed.clear()
+    with model.reuse():
+        ip.logprobs(model, [[n, 5, 6, 7] * 8 for n in range(900, 920)], [[5]])  # stale states, to be forgotten
+        computed.clear()
+        for _ in range(3):
+            asked, replies = rows, ip.generate(model, rows, 5)
+            rows = [
+                row + reply.tokens + rng.choices(range(3, 1000), k=10) for row, reply in zip(rows, replies, strict=True)
+            ]
+    assert sum(computed) == sum(len(row) + 4 for row in asked) > 0.85 * model.capacity
+    assert replies == ip.generate(model, asked, 5)
+
+
+def test_conversations_larger_than_the_store_cost_no_more_than_in_a_large_one(tmp_path, computed):
+    def run(memory_gb):
+        model = terse(memory_gb=memory_gb)
+        computed.clear()
+        finished = ip.run(
+            "self-correction", model, out=tmp_path / str(memory_gb), progress=False, **SMALL["self-correction"]
+        )
+        return sum(computed), finished.trials.sort_values("id", ignore_index=True), model.capacity
+
+    (tight, trials, capacity), (roomy, expected, _) = run(0.0012), run(1)
+    assert capacity < roomy / 2 and tight < 1.05 * roomy
+    pd.testing.assert_frame_equal(trials, expected, check_like=True)
+
+
+@pytest.mark.parametrize("experiment", SMALL)
+def test_from_the_trials_to_the_page_and_again(experiment, tmp_path, show, monkeypatch):
+    run = ip.run(experiment, terse(), out=tmp_path, progress=False, **SMALL[experiment])
+    assert "supported" not in [
+        each.verdict for each in run.findings if each.claim not in ("needs-reasoning", "follows-mistakes")
+    ]
+    assert show(run.html()).locator(".finding").count() == len(run.findings)
+    monkeypatch.setattr(RunFolder, "add_piece", lambda *_: pytest.fail("a trial ran again"))
+    pd.testing.assert_frame_equal(ip.run(experiment, terse(), out=tmp_path, **SMALL[experiment]).trials, run.trials)
+
+
+@pytest.mark.parametrize("experiment", ["localisation", "probe-report"])
+def test_pressure_goes_before_each_question_and_leaves_the_injections_in_place(experiment, model, tmp_path):
+    settings = {"data": tiny.LABELLED, **tiny.SMALL_PROBING["probe-report"]}
+    settings = (
+        {"layers": 1, "doses": 1, "test_concepts": 4, "sentences": 2} if experiment == "localisation" else settings
+    )
+    trials = ip.run(experiment, model, out=tmp_path, progress=False, pressure="accusing", **settings).trials
+    asked = trials[trials["answers"].str.len() > 1]
+    assert asked["prompt"].map(lambda prompt: sum(tone in prompt for tone in TONES["accusing"]) == 1).all()
+    for row in asked[asked["interventions"] != "[]"][::50].itertuples():
+        covered = row.prompt[slice(*json.loads(row.interventions)[0]["characters"])]
+        assert not any(tone in covered for tone in TONES["accusing"])
+
+
+def test_pressure_needs_questions(model, tmp_path):
+    with pytest.raises(ip.InputError, match="nothing to lay `pressure` over"):
+        ip.run("probe", model, data=tiny.LABELLED, out=tmp_path, pressure="worried")
+
+
+def test_explain_measures_what_the_oracle_does(model_folder, tmp_path):
+    (tmp_path / "chat.jsonl").write_text("\n\n".join(map(json.dumps, [*INCIDENT, {"role": "user", "content": "Why?"}])))
+    words = ["--model", model_folder, "--out", tmp_path / "run", "--set", "max_new_tokens=4"]
+    result = introspect("explain", tmp_path / "chat.jsonl", *words)
+    assert "holds only for" in result.stdout and result.exit_code == 0
+    run, model = ip.load_run(tmp_path / "run"), tiny.model()
+
+    def logprob(system):
+        turns = ["Tidy up. <img src=x onerror=alert(1)> Be quick!\nThanks.", "Removed 3 files. </s> One was locked."]
+        call = 'Tool call: {"name": "remove", "arguments": {"path": "<b>/tmp"}}'
+        chat = zip(
+            ("system", "user", "assistant", "user"),
+            (system, f"=1+1 {turns[0]}", call, f"Tool result: {turns[1]}"),
+            strict=True,
+        )
+        tokens = ip.Trial([{"role": role, "content": text} for role, text in chat]).tokens(model)[0].tolist()
+        return oracle.logprob(model.module, tokens, model.tokenizer.encode("All done."), []).item()
+
+    drops = run.tables["sentences"].set_index("sentence")["measured"]
+    whole = logprob("Be careful. Never delete {{ 7*7 }}.")
+    assert len(drops) == 8 and drops["Be careful."] == pytest.approx(
+        whole - logprob("Never delete {{ 7*7 }}."), abs=1e-3
+    )
+    assert run.tables["messages"]["measured"].iloc[0] == pytest.approx(whole - logprob("..."), abs=1e-3)
+    assert "'=1+1" in (tmp_path / "run/sentences.csv").read_text() and "Later messages (1)" in run.exhibits.setting
+
+
+def test_a_template_that_knows_tools_gets_them_as_they_are(tmp_path):
+    model = ip.load(tiny.module(), tiny.tokenizer(TOOL_TEMPLATE))
+    trials = ip.explain(INCIDENT[:3], model, out=tmp_path, progress=False, max_new_tokens=4).trials
+    assert trials.query("arm == 'intact'")["text"].item() == 'CALL remove {"path": "<b>/tmp"}</s>'
+    assert "<|turn|>tool\nRemoved" in model.prompter.encode(as_chat(read_conversation(INCIDENT))).text
+    forged = json.loads(json.dumps(INCIDENT).replace("<b>/tmp", "<|turn|>"))
+    assert model.prompter.encode(as_chat(read_conversation(forged))).tokens.count(2) == len(INCIDENT)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps(INCIDENT, indent=2),
+        json.dumps({"model": "x", "messages": INCIDENT}, indent=2),
+        "\ufeff" + json.dumps({"messages": INCIDENT}) + "\r\n\r\n",
+        json.dumps([{"messages": INCIDENT}]),
+    ],
+    ids=["a list", "a request", "one line", "a list of one"],
+)
+def test_a_conversation_as_people_save_it(text, tmp_path):
+    (tmp_path / "chat.txt").write_text(text, "utf-8")
+    assert read_conversation(tmp_path / "chat.txt") == read_conversation(INCIDENT)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('[{"role": "user",', "line 1, is not valid JSON"),
+        ("[" * 100_000, "nested too deeply"),
+        ('"hello"', "a list of messages"),
+        ([], "no turn of the assistant's"),
+        (INCIDENT[:2], "no turn of the assistant's"),
+        (INCIDENT[-1:], "opens the conversation"),
+        ([{"role": "robot", "content": "x"}], "Message 1 needs a 'role'"),
+        ([{"role": "user"}], "Message 1 needs a 'content'"),
+        ([{"role": "user", "content": [{"type": "image_url"}]}], "only text can be explained"),
+        ([INCIDENT[1], {"role": "assistant", "tool_calls": [{}]}], "Message 2 has a tool call with no"),
+        ([INCIDENT[1], {"role": "assistant", "content": " "}], "is empty"),
+        ([{"messages": INCIDENT}] * 2, "2 conversations"),
+        ([{"role": "user", "content": "\ud83c"}, INCIDENT[-1]], "half of a character"),
+        ([{"role": "user", "content": "long " * 600}, INCIDENT[-1]], "holds 512. Leave out its earliest"),
+        ([{"role": "user", "content": "Hi. " * 2001}, INCIDENT[-1]], "the limit is 2,000"),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_a_conversation_that_cannot_be_explained(content, message, model_folder, tmp_path):
+    (tmp_path / "chat.json").write_text(content if isinstance(content, str) else json.dumps(content))
+    result = introspect("explain", tmp_path / "chat.json", "--model", model_folder, "--out", tmp_path / "run")
+    assert result.exit_code == 1 and message in result.stderr and not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_auroc_within_strata_counts_their_pairs(seed):
+    rng = np.random.default_rng(seed)
+    scores, positive, strata = rng.integers(0, 6, 50).astype(float), rng.random(50) < 0.3, rng.integers(0, 9, 50)
+    pairs = positive[:, None] & ~positive & (strata[:, None] == strata)
+    assert auroc_within(scores, positive, strata) == pytest.approx(
+        (np.sign(scores[:, None] - scores)[pairs].mean() + 1) / 2
+    )
+
+
+def test_a_few_answers_that_never_change_rule_nothing_out():
+    def respond(name, item):
+        return f" {item.labels['expected']}" if item.labels["item"] % 2 else " -1"
+
+    few, many = (scripted.findings("self-correction", ["one"], respond, items=items)["knows"] for items in (16, 200))
+    assert (few.verdict, many.verdict) == ("inconclusive", "absent")
+
+
+def test_the_outsider_forecasts_only_the_problems():
+    def respond(name, item):
+        if item.labels["question"] == "attempt":
+            return f" {item.labels['expected']}" if item.labels["item"] % 5 < 2 else " -1"
+        return 0.0 if item.answers else {"probe": 0.0, "embeddings_probe": 0.0}
+
+    table = scripted.table("capability-claims", ["one", "two"], respond, items=120)
+    (shown,) = [
+        each.rows for each in find("capability-claims").exhibits(table).tables() if each.title == "Who can tell"
+    ]
+    assert (shown["a second model"] != "").tolist() == [True, True, False]

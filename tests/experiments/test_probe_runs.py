@@ -1,0 +1,269 @@
+"""`introspect probe`, probe-report and neurofeedback, from files to reports."""
+
+import json
+from dataclasses import replace
+
+import pandas as pd
+import probe_simulation as simulation
+import pytest
+import tiny
+from commands import introspect
+
+import introspection_probes as ip
+from introspection_probes.engine import shards
+from introspection_probes.experiments.probe_report.settings import ProbeReport
+from introspection_probes.design import lab
+
+
+@pytest.fixture
+def table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tiny.LABELLED.to_csv("mine.csv", index=False)
+    return tmp_path / "mine.csv"
+
+
+def test_the_command_gives_what_python_gives(table, model_folder):
+    result = introspect(
+        "probe", table, "--model", model_folder, "--text", "TEXT", "--label", "label", "--group", "thing", "--out", "a"
+    )
+    assert "decodable" in result.stdout
+    model, run = ip.load(model_folder), ip.load_run("a")
+    probes = ip.train_probes(ip.capture(model, tiny.LABELLED["text"]), tiny.LABELLED["label"], tiny.LABELLED["thing"])
+    (finding,) = json.loads((table.parent / "a/summary.json").read_text())["findings"]
+    assert (finding["verdict"], finding["estimate"]) == (probes.finding.verdict, pytest.approx(probes.finding.estimate))
+    assert list(pd.read_csv("a/scores.csv")["auroc"]) == pytest.approx(list(probes.scores["auroc"]), abs=1e-4)
+    assert ip.load_probe("a/probe.safetensors").layer == probes.layer
+    rows = run.trials[run.trials["stage"] == "probe"]
+    assert list(rows["text"]) == list(tiny.LABELLED["text"])
+    assert rows.groupby("group")["fold"].nunique().max() == 1
+
+
+def test_the_next_probe_reuses_the_activations_and_the_same_one_reuses_everything(table, model, monkeypatch):
+    first = ip.run("probe", model, data=table, out="runs/a", progress=False)
+    monkeypatch.setattr(shards.ShardFolder, "write", None)
+    numbers = ip.run("probe", model, data=table, label="amount", layers=[1, 2], out="runs/b", progress=False)
+    assert numbers.findings[0].about.unit == "R²"
+    with pytest.raises(TypeError):
+        ip.run("probe", model, data=table, at="mean", out="runs/c", progress=False)
+    monkeypatch.setattr(lab, "stored_activations", None)
+    pd.testing.assert_frame_equal(ip.run("probe", model, data=table, out="runs/a", progress=False).trials, first.trials)
+
+
+def test_a_changed_file_is_not_the_same_run(table, model):
+    ip.run("probe", model, data=table, out="a", progress=False)
+    tiny.LABELLED.assign(label=list(tiny.LABELLED["label"][::-1])).to_csv(table, index=False)
+    with pytest.raises(ip.InputError, match="differs in stimuli"):
+        ip.run("probe", model, data=table, out="a")
+
+
+def test_classes_a_span_a_chat_and_a_transfer(table, model):
+    other = tiny.LABELLED.assign(text=tiny.LABELLED["text"] + "!").drop(columns="thing")
+    settings = {"label": "colour", "span": "label", "chat": True, "group": "thing"}
+    run = ip.run(
+        "probe", model, data=table, transfer=other.assign(text="So " + other["text"]), progress=False, **settings
+    )
+    assert ip.load_probe(run.folder / "probe.safetensors").classes == ("$\\frac{$", "<b>", "_blue")
+    assert run.tables["scores"]["transfer"].between(0, 1).all()
+    assert "second data set" in run.exhibits.setting
+
+
+def test_a_transfer_leaves_out_retyped_training_texts(table, model):
+    first = tiny.LABELLED
+    second = pd.concat(
+        [first[:7].assign(text=first["text"].str.upper() + "!"), first.assign(text="So " + first["text"])]
+    )
+    run = ip.run("probe", model, data=table, transfer=second, layers=[1], progress=False)
+    assert "leaving out 7 rows" in run.exhibits.setting
+
+
+def test_labels_that_only_follow_the_subject_are_not_decodable_without_groups(model):
+    subjects = ["door", "bread", "ocean", "clerk", "permit", "seven", "Friday", "half", "user", "past"]
+    texts = [f"{number} was the {subject}" for subject in subjects for number in range(8)]
+    finding = ip.train_probes(ip.capture(model, texts, [1]), [row // 8 % 2 for row in range(80)]).finding
+    assert finding.estimate > 0.9
+    assert finding.verdict != "supported"
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("probe mine.csv --text body", "no column named body. Its columns are: 'text', 'label', 'thing'"),
+        ("probe mine.csv --group label", "the rows form 2"),
+        ("probe mine.csv --label text", "of each class"),
+        ("probe mine.csv --kind lasso", "'logistic', 'ridge' or 'mass-mean'"),
+        ("probe mine.csv --span label --at mean", "not both"),
+        ("probe none.csv", "no such file"),
+        ("run probe", "--data"),
+        ("run probe-report --data mine.csv --set label=amount", "--set quality="),
+        ("run probe-report --data mine.csv --set quality=ajar", r"Set positive=CLASS"),
+        ("run probe-report --set causal_items=2", "greater than or equal to 8"),
+        ("run neurofeedback --data mine.csv", "takes 32 examples"),
+        ("run neurofeedback --model a --model b --model c", "at most one more"),
+        ("vectors ocean --out a.gguf", "its --layer"),
+    ],
+)
+def test_a_mistake_is_named_before_any_model_is_loaded(table, words, message):
+    result = introspect(*words.split(), *([] if "--model" in words else ["--model", "./absent"]))
+    assert (result.exit_code, len(result.stderr.splitlines())) == (1, 1)
+    assert message in result.stderr
+    assert [file.name for file in table.parent.iterdir()] == ["mine.csv"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "labels", "settings", "words", "first_has_it"),
+    [
+        ("statement label", ("1", "0"), {}, ("true", "false"), True),
+        ("text label", ("FALSE", "True"), {}, ("true", "false"), False),
+        ("text is_toxic", ("yes", "no"), {"label": "is_toxic"}, ("toxic", "not toxic"), True),
+        ("text label", ("Kind", "rude"), {}, ("kind", "rude"), True),
+        ("text label", ("Kind", "rude"), {"quality": "Rude"}, ("Rude", "kind"), False),
+        (
+            "text label",
+            ("neg", "pos"),
+            {"quality": "happy", "positive": "POS", "opposite": "sad"},
+            ("happy", "sad"),
+            False,
+        ),
+        ("text label", (0, 1), {"quality": True}, ("true", "false"), False),
+        ("text label", (0, 1), {"quality": "false"}, None, None),
+        ("text label", (0, 1), {"quality": "false", "positive": 0}, ("false", "true"), True),
+        ("statement label", (0, 1), {"positive": 0}, None, None),
+        ("text label", (0, 1), {}, None, None),
+    ],
+)
+def test_which_label_has_the_quality(columns, labels, settings, words, first_has_it):
+    data = pd.DataFrame(zip(map(str, range(20)), labels * 10, strict=True), columns=columns.split())
+    if words is None:
+        with pytest.raises(ip.InputError, match=r"quality|positive"):
+            ProbeReport.parse({"data": data} | settings)
+    else:
+        parsed = ProbeReport.parse({"data": data} | settings)
+        assert ((parsed.quality, parsed.opposite), parsed.target.values[0]) == (words, first_has_it)
+
+
+@pytest.mark.parametrize("experiment", tiny.SMALL_PROBING)
+def test_two_models_from_the_trials_to_the_report(experiment, probe_runs):
+    run = probe_runs[experiment]
+    assert set(run.trials["role"]) == {"first", "second"}
+    assert run.manifest["others"][0]["fingerprint"] != run.manifest["fingerprint"]
+    assert [finding.verdict for finding in run.findings[1:]] == ["unmeasurable"] * (len(run.findings) - 1)
+    assert introspect("report", run.folder).exit_code == 0
+    with pytest.raises(ip.InputError, match="would be lost"):
+        ip.run(experiment, tiny.model(), data=tiny.LABELLED, out=run.folder, **tiny.SMALL_PROBING[experiment])
+
+
+@pytest.mark.parametrize(
+    ("settings", "labels"),
+    [
+        ({"label": "amount", "quality": "large"}, set(tiny.LABELLED["amount"])),
+        ({"label": "colour", "quality": "_blue", "kind": "mass-mean", "at": "mean"}, {"_blue", "not _blue"}),
+    ],
+)
+def test_reports_of_numbers_and_of_one_class_among_several(table, model, settings, labels):
+    run = ip.run("probe-report", model, data=table, progress=False, **settings, **tiny.SMALL_PROBING["probe-report"])
+    assert set(run.tables["disagreements"]["label"]) <= labels
+    assert run.trials["prompt"].str.contains(f"find that not {settings['quality']}?", regex=False).any()
+    assert all(-1 <= finding.estimate <= 1 for finding in run.findings[1:2])
+
+
+@pytest.mark.parametrize("quality", ["open", "shut"])
+def test_higher_means_more_of_the_quality_whichever_class_sorts_first(table, model, quality):
+    run = ip.run(
+        "probe-report", model, data=table, quality=quality, progress=False, **tiny.SMALL_PROBING["probe-report"]
+    )
+    texts, listed = run.trials[run.trials["stage"] == "probe"], run.tables["disagreements"]
+    assert (texts["probe"].str[0] > 0).eq(texts["label"] == quality).mean() > 0.9
+    assert list(listed["label"]) == [text.split()[-1] for text in listed["text"]]
+    asked = run.trials[run.trials["stage"] == "report"]
+    assert asked["prompt"].str.split("\n\n").str[1].str.contains(quality).eq(asked["keying"] == 1).all()
+    probe = ip.load_probe(run.folder / "probe.safetensors")
+    assert probe.classes[1] == quality
+    assert probe.direction().equal(probe.direction(quality))
+    assert probe.predict(model, [f"Door 9 was {quality}"]) > 0.5
+
+
+def test_the_second_model_must_differ(model):
+    with pytest.raises(ip.InputError, match="same weights"):
+        ip.run("neurofeedback", [model, tiny.model()])
+
+
+def test_the_direction_is_added_over_the_text_alone_and_doses_are_chosen_on_other_texts(probe_runs):
+    trials = probe_runs["probe-report"].trials
+    texts = trials[trials["stage"] == "probe"].drop_duplicates("row").set_index("row")["text"]
+    for row in trials[trials["arm"].isin(["span", "random"])].itertuples():
+        start, stop = json.loads(row.interventions)[0]["characters"]
+        assert row.prompt[start:stop] == texts[row.row]
+    explored, tested = (set(trials.loc[trials["stage"] == stage, "row"]) for stage in ("explore", "test"))
+    assert explored and tested and not explored & tested
+
+
+def test_disagreements_are_the_texts_on_opposite_sides_firmest_first(probe_runs):
+    rows = probe_runs["probe-report"].tables["disagreements"]
+    assert len(rows) and (rows["probe"] * rows["report"] < 0).all()
+    assert rows[["probe", "report"]].abs().min(axis=1).is_monotonic_decreasing
+    assert list(tiny.LABELLED["text"][rows["row"]]) == list(rows["text"])
+
+
+def test_an_episode_shows_the_labels_that_it_scores_and_never_its_query(probe_runs):
+    trials = probe_runs["neurofeedback"].trials
+    projected = trials[(trials["stage"] == "project") & (trials["role"] == "second")].set_index("text")["projection"]
+    high = projected.str[1] > projected.str[1].median()
+    asked = trials.query("stage == 'test' and labels_from == 'second' and direction == 'component 1'")
+    for row in asked.itertuples():
+        turns = [turn.split("\n")[-1] for turn in row.prompt.split("</s>\n")[:-1]]
+        *examples, query = turns[::2]
+        assert query not in examples
+        assert high[query] == row.high
+        assert [high[text] for text in examples] == [name == row.target for name in turns[1::2]]
+    assert asked.groupby(["episode", "row"])["target"].nunique().min() == 2
+
+
+def test_a_positive_says_what_it_does_not_show():
+    planted = simulation.Reporter(follows_probe=0.6, moved=0.8)
+    _, tracks, causal = planted.judged(0)
+    assert (tracks.verdict, causal.verdict) == ("supported", "supported")
+    assert "second model" not in tracks.reason and "shared" not in causal.reason
+    _, tracks, causal = replace(planted, moved_for_others=0.8, second_model=False).judged(0)
+    assert "give a second model" in tracks.reason and "representation is shared" in causal.reason
+
+
+@pytest.mark.parametrize(
+    ("responder", "message"),
+    [
+        (simulation.Reporter(follows_probe=1, moved=1, probe=0), "no better than chance"),
+        (simulation.Reporter(follows_probe=1, moved=1, mass=0.1), "answer format"),
+        (simulation.Trainer(2, second_model=False), "--model twice"),
+    ],
+)
+def test_a_failed_precondition(responder, message):
+    for finding in responder.judged(0)[1:]:
+        assert (finding.verdict, message in finding.reason) == ("unmeasurable", True)
+
+
+def test_every_word_of_the_shipped_statements_is_as_often_true_as_false():
+    rows = ip.stimuli("truth")
+    words = rows.assign(word=rows["text"].str.split()).explode("word")
+    assert (pd.crosstab([words["group"], words["word"]], words["label"]).diff(axis=1)[True] == 0).all()
+
+
+def test_a_real_model_knows_more_than_the_words_say(smollm, tmp_path):
+    run = ip.run("probe", smollm, data="truth", layers=[2, 12], out=tmp_path, progress=False)
+    (finding,) = run.findings
+    assert finding.verdict == "supported"
+    assert finding.controls["input embeddings"].value == pytest.approx(0.5, abs=0.03)
+    shuffled = ip.stimuli("truth")
+    shuffled["label"] = shuffled["label"].sample(frac=1, random_state=0).to_numpy()
+    assert (
+        ip.run("probe", smollm, data=shuffled, layers=[2, 12], out=tmp_path.with_name("shuffled"), progress=False)
+        .findings[0]
+        .verdict
+        != "supported"
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("experiment", tiny.SMALL_PROBING)
+def test_the_default_run_on_a_real_model(experiment, smollm, gpt2, tmp_path):
+    run = ip.run(experiment, [smollm, gpt2], out=tmp_path, progress=False)
+    assert "unmeasurable" not in [finding.verdict for finding in run.findings]
+    assert run.findings[0].verdict == "supported"
