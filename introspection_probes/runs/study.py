@@ -45,7 +45,8 @@ class Study:
         if self.is_ours or self.source is not None:
             return self.source
         parts = []
-        for part in filter(None, (self.definition.settings, self.definition.collect, self.definition.judge)):
+        definitions: list[Any] = [self.definition.settings, self.definition.collect, self.definition.judge]
+        for part in filter(None, definitions):
             try:
                 parts.append(textwrap.dedent(inspect.getsource(part)))
             except (OSError, TypeError):  # typed at a prompt, or not a function

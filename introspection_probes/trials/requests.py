@@ -82,7 +82,7 @@ class Choose(Request):
     each item is computed by itself, so that the difference from the usual way shows the rounding noise.
     """
 
-    ability = "choose"
+    ability: ClassVar[Ability] = "choose"
 
     alone: bool = False
 

@@ -130,7 +130,7 @@ def _divergence(request: Divergence, item: Item, said: Said, chance: random.Rand
 
 @read_out.register
 def _cosines(request: Cosines, item: Item, said: Said, chance: random.Random) -> ReadOut:
-    found = {"other_cosine": 0.0, "cosine_spread": _COSINE_SPREAD}
+    found: ReadOut = {"other_cosine": 0.0, "cosine_spread": _COSINE_SPREAD}
     found |= _one_number("cosine", said, chance.gauss(0, _COSINE_SPREAD))
     by_layer = {
         column: [float(value)] * len(request.layers) if isinstance(value, Real) else list(value)
