@@ -108,22 +108,6 @@ def _regression(title: str, pairs: pd.DataFrame, name: str) -> list[Table]:
     return [Table(f"{title}: the regression", caption, terms.reset_index(), name)]
 
 
-def verdicts_table(by_model: Mapping[str, Sequence[Finding]]) -> Table:
-    rows = [
-        {"model": model, "claim": each.claim, "verdict": each.verdict}
-        | {
-            "naive": each.naive.value if each.naive else np.nan,
-            "controlled": each.estimate,
-            "low": each.low,
-            "high": each.high,
-        }
-        for model, findings in by_model.items()
-        for each in findings
-    ]
-    caption = "Each model is judged as if it came first, with no allowance for the number of models."
-    return Table("The verdicts on each model", caption, pd.DataFrame(rows), "verdicts", whole=True)
-
-
 def kinds_table(models: Models) -> Table:
     label = models.label
     pairs = models.pairs[models.numbers(models.pairs["model"]) < models.numbers(models.pairs["author"])]
