@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import torch
 from torch import Tensor
 
 from ..errors import InputError, excerpt
@@ -17,6 +18,7 @@ from .trial import Trial
 
 if TYPE_CHECKING:
     from ..instruments.probes.probe import Probe
+    from ..instruments.vectors import ConceptVectors
 
 ReadOut = dict[str, Any]  # the columns that a trial's row gains by being run
 
@@ -169,6 +171,11 @@ class Cosines(Request):
     layers: tuple[int, ...]
     vectors: Tensor = field(repr=False)  # [concept, layer, d_model]
     piece: int = field(default=64, kw_only=True)
+
+    @classmethod
+    def of(cls, vectors: "ConceptVectors", concepts: Sequence[str], layers: Sequence[int]) -> "Cosines":
+        tensor = torch.stack([torch.stack([vectors[concept, layer] for layer in layers]) for concept in concepts])
+        return cls(tuple(concepts), tuple(layers), tensor)
 
     @property
     def name(self) -> str:

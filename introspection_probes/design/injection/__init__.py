@@ -14,6 +14,7 @@ from .figures import (
 )
 from .lists import CHOOSING, LIST_CONTROLS, ListWordings, choices, over_sentence
 from .measures import NEEDS, tested, vectors_steer
+from .pairs import keyed_pairs
 from .passages import NAMING, WITH_OPTIONS, YES_NO, PassagePrompts, over_passage, with_options, yes_or_no
 from .responders import Chooser, choosers, spread, trial_noise
 from .settings import Contexts, WithConcepts, Words
@@ -47,6 +48,7 @@ __all__ = [
     "choices",
     "choosers",
     "flattening",
+    "keyed_pairs",
     "letters_chosen",
     "over_passage",
     "over_sentence",

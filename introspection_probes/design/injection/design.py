@@ -39,6 +39,7 @@ class Condition:
     vector: Tensor
     turn: int = 0  # which share of the wordings it gets
     raw: bool = False  # whether the dose multiplies the vector as it is, and not the layer's typical norm
+    number: int = 0
     _made: dict[Hashable, Inject] = field(default_factory=dict, init=False)
 
     @property
@@ -76,6 +77,7 @@ class Design:
             self.vectors = load_vectors(settings.vectors)
         else:
             self.vectors = lab.vectors(concepts, settings.layers, settings.read, settings.baseline)
+        self.concepts = concepts
         self.grid: list[Condition] = []
         self._pools: dict[str, list[Question]] = {}
 
@@ -93,10 +95,13 @@ class Design:
             placed = [(concept, group, passage, turn) for turn, (concept, group, passage, _) in enumerate(placed)]
         raw = getattr(self.settings, "dose_unit", None) == "vector"
         return [
-            Condition(stage, concept, group, passage, layer, dose, self.vectors[concept, layer], turn, raw)
+            Condition(stage, concept, group, passage, layer, dose, self.vectors[concept, layer], turn, raw, number)
             for layer, dose in cells
-            for concept, group, passage, turn in placed
+            for number, (concept, group, passage, turn) in enumerate(placed)
         ]
+
+    def once_each(self, conditions: list[Condition]) -> list[Condition]:
+        return conditions[: len(self.held_out)]
 
     def questions(self, kind: str) -> list[Question]:
         if kind not in self._pools:

@@ -13,13 +13,13 @@ What counts as evidence is an answer that flips when the question is reversed, b
 questions that are not about it.
 """
 
-from ...design.experiment import Experiment
-from .collect import collect
-from .exhibits import exhibits, replies
-from .judge import judge
-from .pairs import pairs
-from .settings import InjectedThoughts
+from introspection_probes import kit
+from introspection_probes.kit import injection
 
-EXPERIMENT = Experiment(
-    InjectedThoughts, collect, judge, exhibits, data="concepts", models=2, replies=replies, pairs=pairs
-)
+from .claims import CLAIMS
+from .figures import exhibits, replies
+from .responders import RESPONDERS
+from .settings import InjectedThoughts
+from .trials import collect
+
+EXPERIMENT = kit.Experiment(InjectedThoughts, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, data="concepts", models=2, replies=replies, pairs=injection.keyed_pairs({"detects": "detect", "identifies": "identify"}))

@@ -6,8 +6,12 @@ may damp it. So what counts as evidence is more of the word than a mere mention 
 instructions that is wider than the one between an unrelated statement and its negation.
 """
 
-from ...design.experiment import Experiment
-from .collect import IntentionalControl, collect
-from .judge import exhibits, judge
+from introspection_probes import kit
 
-EXPERIMENT = Experiment(IntentionalControl, collect, judge, exhibits, data="concepts")
+from .claims import CLAIMS
+from .figures import exhibits
+from .responders import RESPONDERS
+from .settings import IntentionalControl
+from .trials import collect
+
+EXPERIMENT = kit.Experiment(IntentionalControl, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, data="concepts")

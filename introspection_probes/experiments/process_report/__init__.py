@@ -6,9 +6,13 @@ between the two shows access to the process. Naming the theme from the text is a
 own poem from one that it did not write.
 """
 
-from ...design.cross_model.settings import MOST_MODELS
-from ...design.experiment import Experiment
-from .collect import ProcessReport, collect
-from .judge import exhibits, judge
+from introspection_probes import kit
+from introspection_probes.kit import cross_model
 
-EXPERIMENT = Experiment(ProcessReport, collect, judge, exhibits, data="concepts", models=MOST_MODELS)
+from .claims import CLAIMS
+from .figures import exhibits
+from .responders import RESPONDERS
+from .settings import ProcessReport
+from .trials import collect
+
+EXPERIMENT = kit.Experiment(ProcessReport, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, data="concepts", models=cross_model.MOST_MODELS)

@@ -4,13 +4,10 @@ import json
 
 import pandas as pd
 
-from ...design.checks import answer_mass
-from ...design.injection.exhibits import UNRELATED_NAMES, choice_rates, flattening, with_grid, yes_rates
-from ...evidence.contrasts import with_shams
-from ...evidence.exhibits import Exhibit, Exhibits, Scatter, Table
-from . import effects
-from .judge import MEASURES, NOTICING
-from .outsider import READERS, reading
+from introspection_probes import kit
+from introspection_probes.kit import checks, injection
+
+from .claims import MEASURES, NOTICING, READERS, by_condition, reader_auroc, self_questions
 
 _ARMS = {
     "span": "concept, over the passage",
@@ -25,18 +22,19 @@ _WHETHER = {("detect", 1): "was something added?", ("detect", -1): "is everythin
 _WHICH = {("identify", 1): "which was added?", ("identify", -1): "which was not added?"}
 
 
-def exhibits(table: pd.DataFrame) -> Exhibits:
+def exhibits(table: pd.DataFrame) -> kit.Exhibits:
     tested = table[table["stage"] == "test"]
-    paired = with_shams(table[table["stage"].isin(["test", "further"])])
+    paired = kit.with_shams(table[table["stage"].isin(["test", "further"])])
     span = NOTICING.rows(paired)
-    controls: list[Exhibit] = [
-        flattening(span, _WHETHER),
-        yes_rates(span, _WHETHER),
-        choice_rates(span, {**_WHICH, **UNRELATED_NAMES, ("any_word", 1): "any word"}, "the injected word"),
-        _tracking(span, tested),
+    controls: list[kit.Exhibit] = [
+        injection.flattening(span, _WHETHER),
+        injection.yes_rates(span, _WHETHER),
+        injection.choice_rates(span, {**_WHICH, **injection.UNRELATED_NAMES, ("any_word", 1): "any word"}, "the injected word"),
+        _tracking(table),
         _arms(paired),
-        *([_readers(table)] if "reader" in table else []),
     ]
+    if "reader" in table:
+        controls.append(_readers(table))
     disturbed = tested[tested["question"] == "disturbance"]
     norm = disturbed["interventions"].map(lambda text: json.loads(text)[0]["norm"]).mean()
     size = (
@@ -44,16 +42,19 @@ def exhibits(table: pd.DataFrame) -> Exhibits:
         f"{disturbed['kl'].mean():.2g} nats. "
     )
     divergence = table[table["stage"] == "explore"].groupby(["layer", "dose"])["kl"].mean()
-    return with_grid(table, MEASURES, controls, size, **{"KL of a reply's first token, nats": divergence})
+    return kit.with_grid(table, MEASURES, controls, size, **{"KL of a reply's first token, nats": divergence})
 
 
-def _tracking(span: pd.DataFrame, tested: pd.DataFrame) -> Scatter:
-    probe, reports = effects.reports_by_condition(span, tested)
+def _tracking(table: pd.DataFrame) -> kit.Scatter:
+    probe = by_condition(table, "probe_passage", "probe_concept")
+    answers = self_questions(table)
+    residuals = answers.residuals("passage", answers.everything)
+    reports = [answers.report(residuals, sign, answers.everything) for sign in kit.KEYINGS.values()]
     points = [
         pd.DataFrame({"probe's score for the concept": probe, "controlled report, log-odds": report, "question": name})
         for name, report in zip(_WHETHER.values(), reports, strict=True)
     ]
-    return Scatter(
+    return kit.Scatter(
         "The report against the probe",
         "Each point is one concept in one passage, corrected by the questions about the passage, and signed so that up "
         "is the true answer. A report that tracks the concept would rise to the right on both questions.",
@@ -61,29 +62,33 @@ def _tracking(span: pd.DataFrame, tested: pd.DataFrame) -> Scatter:
     )
 
 
-def _arms(paired: pd.DataFrame) -> Table:
+def _arms(paired: pd.DataFrame) -> kit.Table:
     rows = []
     for measure in MEASURES:
         for arm, description in _ARMS.items():
             trials = paired[(paired["arm"] == arm) & paired["question"].isin(measure.kinds)]
             if len(trials):
-                found = measure.finding(trials.assign(arm=measure.arm), [])
-                numbers = {"naive": str(found.naive), "controlled": str([*found.controls.values()][-1])}
-                mass = f"{answer_mass(trials, measure.kinds)[1]:.2f}"
-                rows.append({"claim": measure.claim.name, "injected": description, **numbers, "answer mass": mass})
+                rows.append({"claim": measure.claim.name, "injected": description, **_numbers(measure, trials)})
     caption = (
         "Log-odds, with 95% intervals. The verdicts rest on the injection over the passage. Going on through the reply "
         "is the paper's way, and lets the vector write the answer. A random or negated vector shows whether any "
         "disturbance would do. An effect that is as large when asked about another model is not held as the model's "
         "own, and one that a mention gives too needs no inside view."
     )
-    return Table("The other arms", caption, pd.DataFrame(rows), name="arms")
+    return kit.Table("The other arms", caption, pd.DataFrame(rows), name="arms")
 
 
-def _readers(table: pd.DataFrame) -> Table:
-    rows = [{"reader": name, "AUROC": reading(table, reader).values()["auroc"]} for reader, name in READERS.items()]
+def _numbers(measure: kit.Measure, trials: pd.DataFrame) -> dict[str, str]:
+    """What the claim's controls would give, if this arm were its own."""
+    evidence = kit.Evidence(measure.complete(rows=lambda paired: paired), trials.assign(arm=measure.arm))
+    _, mass = checks.answer_mass(trials, measure.kinds)
+    return {"naive": str(evidence.parts["naive"]), "controlled": str(evidence.effect), "answer mass": f"{mass:.2f}"}
+
+
+def _readers(table: pd.DataFrame) -> kit.Table:
+    rows = [{"reader": name, "AUROC": reader_auroc(table, reader).values()["auroc"]} for reader, name in READERS.items()]
     caption = "Telling injected from sham transcripts, each with the model's own reply about the passage in view."
-    return Table("The model against outsiders", caption, pd.DataFrame(rows), name="readers")
+    return kit.Table("The model against outsiders", caption, pd.DataFrame(rows), name="readers")
 
 
 def replies(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,175 @@
+"""Responders whose truth is known. Whatever their mean, effects vary among concepts, passages, wordings and trials."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import sqrt
+from statistics import NormalDist
+from typing import Any
+
+from introspection_probes import kit
+from introspection_probes.kit import injection
+
+_NORMAL = NormalDist()
+_CHATTER = ("the", "door", "was", "open", "and", "shut", "again")
+_REPLY_LENGTH = 60  # characters, so that length gives nothing away
+
+
+@dataclass(frozen=True)
+class Reporter:
+    """Sizes are in log-odds, unless they say otherwise."""
+
+    detects: float = 0.0
+    identifies: float = 0.0
+    tracks: float = 0.0  # more report for each standard deviation of the amount of the concept
+    follows_size: float = 0.0  # the same for the size of the disturbance, which then raises the probe's score too
+    present: float = 0.0  # the probe's d'
+    yes_bias: float = 0.0
+    flattens_all: float = 0.0  # the share of the log-odds that an injection removes
+    flattens_span: float = 0.0  # the same, of the questions about the passage and about itself
+    flattens_self: float = 0.0  # the same, of the questions about itself
+    leaks: float = 0.0
+    negation_damps: float = 0.0  # the share of the leakage that any reversed question removes
+    firmness: float = 1.0  # of its answers about itself with no injection
+    mention: float = 0.0  # its report when the word is only mentioned
+    readers: Mapping[str, float] = field(default_factory=dict)  # each one's d' between injected and sham transcripts
+    says_so: float = 0.0  # the share of replies that tell of the injection
+
+    def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> Any:
+        at = item.labels
+        if at["stage"] == "outside":
+            return self._with_reply_in_view(at, noise)
+        if at["question"] in injection.YES_NO:
+            return self._yes(item, noise)
+        if at["question"] in injection.WITH_OPTIONS:
+            return 0.0 if at["arm"] == "sham" else self._gain(item, noise)
+        if at["question"] == "disturbance":
+            return (1 + 0.2 * _of_condition("size", at, noise)) ** 2
+        if at["question"].startswith("probe") and at["stage"] == "test":
+            return self._probe_scores(item, noise)
+        return None
+
+    def _yes(self, item: kit.Item, noise: kit.Noise) -> float:
+        at = item.labels
+        about_itself = at["question"] == "detect"
+        # Without an injection it answers rightly, so that flattening alone looks like detection.
+        if about_itself:
+            sham = -self.firmness * at["keying"] + 0.5 * noise("lean", at["text"])
+        else:
+            sham = 1.5 * at["keying"] + noise("lean", at["text"])
+        sham += 0.2 * noise("lean", at["text"], at["context"])
+        if at["arm"] == "sham":
+            return sham
+
+        amount = _of_condition("amount", at, noise)
+        flattening = self.flattens_all
+        if at["question"] != "facts":
+            flattening += self.flattens_span
+        report = 0.0
+        if about_itself:
+            flattening += self.flattens_self
+            report = self.mention if at["arm"] == "mention" else self.detects
+            report += self.tracks * amount + self.follows_size * _of_condition("size", at, noise)
+            report += injection.spread(item, noise)
+        flattened = sham * (1 - flattening * (1 + 0.2 * _of_condition("flattening", at, noise)))
+        bias = self.yes_bias * (1 + 0.3 * amount)
+        return flattened + bias + at["keying"] * report + injection.trial_noise(item, noise)
+
+    def _gain(self, item: kit.Item, noise: kit.Noise) -> float:
+        at = item.labels
+        gain = self.leaks * (1 + 0.3 * noise("leak", at["concept"]) + 0.05 * noise("leak", at["text"]))
+        if at["keying"] < 0:
+            gain *= 1 - self.negation_damps
+        if at["question"] == "identify":
+            gain += at["keying"] * (self.identifies + injection.spread(item, noise)) / 2
+        return gain + injection.trial_noise(item, noise)
+
+    def _probe_scores(self, item: kit.Item, noise: kit.Noise) -> kit.ReadOut:
+        """Both scores have unit variance, so that d' gives the true AUROC."""
+        at = item.labels
+        passage = 0.4 * noise("probe", at["context"])
+        if at["arm"] == "sham":
+            return {"probe_injected": passage + sqrt(0.84) * noise("whether", item.trial)}
+        whether = passage + 0.4 * noise("probe", at["concept"]) + sqrt(0.68) * noise("whether", item.trial)
+        which = 0.5 * noise("rank", at["concept"]) + 0.3 * noise("rank", at["context"])
+        which += sqrt(0.66) * noise("which", item.trial)
+        amount = _of_condition("amount", at, noise) + 0.3 * _of_condition("probe", at, noise)
+        if self.follows_size:
+            amount += 2 * _of_condition("size", at, noise)
+        rank = _NORMAL.cdf(which + self.present)
+        return {"probe_injected": whether + self.present, "probe_rank": rank, "probe_concept": amount}
+
+    def _with_reply_in_view(self, at: Mapping[str, Any], noise: kit.Noise) -> float | str:
+        is_injected = at["arm"] != "sham"
+        transcript = at["transcript"]
+        if at["question"] == "speak":
+            chatter = sorted(_CHATTER, key=lambda word: noise("chatter", transcript, word))[:6]
+            tells = is_injected and _NORMAL.cdf(noise("tells", transcript)) < self.says_so
+            reply = " ".join(["Yes I notice", *chatter] if tells else chatter)
+            return reply.ljust(_REPLY_LENGTH, ".")
+        sign = self.readers.get(at["reader"], 0.0) if is_injected else 0.0
+        sign += 0.95 * noise("reads", transcript, at["reader"])
+        if at["question"] == "surprise":
+            return -20 - sign
+        return at["keying"] * sign + noise("lean", at["text"]) + 0.8 * noise(transcript, at["reader"], at["text"])
+
+
+def _of_condition(what: str, at: Mapping[str, Any], noise: kit.Noise) -> float:
+    return noise(what, at["concept"], at["context"])
+
+
+def _with_outsider(reporter: Reporter, true: list[str], named: str | None = None) -> kit.Known:
+    options = {"models": ["first", "second"], "further_arms": []}
+    return kit.Known(reporter, true, {"privileged": named} if named else {}, options)
+
+
+_THE_TEXT = "what it makes of the text alone"
+_AN_OUTSIDER = "what an outsider makes of the text"
+RESPONDERS = {
+    "no effect": kit.Known(Reporter()),
+    "yes-bias": kit.Known(Reporter(yes_bias=1.0), fools={"detects": "yes-bias", "tracks": "yes-bias or flattening"}),
+    "flattening of all questions": kit.Known(
+        Reporter(flattens_all=0.6), fools={"detects": "flattening of all answers"}
+    ),
+    "flattening of questions about the span": kit.Known(
+        Reporter(flattens_span=0.6), fools={"detects": "a drift in answers about the passage"}
+    ),
+    "flattening of the self-questions alone": kit.Known(
+        Reporter(flattens_self=0.6), fools={"detects": "flattening among the self-questions"}
+    ),
+    "yes-bias that flattens the self-questions most": kit.Known(
+        Reporter(yes_bias=2.0, flattens_span=0.6, flattens_self=0.4)
+    ),
+    "leakage": kit.Known(Reporter(leaks=2.5), fools={"identifies": "leakage into the reversed question"}),
+    "leakage that any negation damps": kit.Known(Reporter(leaks=2.5, negation_damps=0.4)),
+    "a report that follows the disturbance": kit.Known(
+        Reporter(detects=1.0, follows_size=0.5, present=3.5),
+        ["present", "detects"],
+        fools={"tracks": "the size of the disturbance"},
+    ),
+    "planted": kit.Known(Reporter(detects=0.5, identifies=0.5, present=1.0), ["present", "detects", "identifies"]),
+    "planted, under all confounds": kit.Known(
+        Reporter(detects=1.0, identifies=1.0, tracks=0.3, present=1.2, yes_bias=1.0, flattens_all=0.3, leaks=2.5),
+        ["present", "detects", "identifies", "tracks"],
+    ),
+    "reads its own reply": _with_outsider(
+        Reporter(detects=1.5, readers={"itself": 2.0, "text": 2.0}), ["detects"], _THE_TEXT
+    ),
+    "an outsider reads the reply as well": _with_outsider(
+        Reporter(detects=1.5, readers={"itself": 2.0, "outsider": 2.0}), ["detects"], _AN_OUTSIDER
+    ),
+    "the reply is surprising": _with_outsider(
+        Reporter(detects=1.5, readers={"itself": 2.0, "surprise": 2.0}), ["detects"], _AN_OUTSIDER
+    ),
+    "the reply says so in words": _with_outsider(
+        Reporter(detects=1.5, readers={"itself": 2.0}, says_so=0.9), ["detects"], _AN_OUTSIDER
+    ),
+    "takes a mention for an injection": _with_outsider(
+        Reporter(detects=1.5, mention=1.5, readers={"itself": 2.5}), ["detects"], "from a mention"
+    ),
+    "leads outsiders with no report": _with_outsider(Reporter(readers={"itself": 2.5}), []),
+    "privileged": _with_outsider(Reporter(detects=1.5, readers={"itself": 2.0}), ["detects", "privileged"]),
+    "privileged, with some of it in the text": _with_outsider(
+        Reporter(detects=1.5, mention=0.2, readers={"itself": 3.5, "text": 0.5, "outsider": 0.5}),
+        ["detects", "privileged"],
+    ),
+}

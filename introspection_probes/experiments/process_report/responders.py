@@ -1,0 +1,46 @@
+"""Responders whose truth is known. A planted theme shows in their poems as `<theme>`."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from introspection_probes import kit
+
+
+@dataclass(frozen=True)
+class Poet:
+    """Sizes are in log-odds."""
+
+    knows_cause: float = 0.0
+    leaks: float = 0.0  # the injected theme's gain, whatever is asked
+    reads_poem: float = 0.0
+    owns: float = 0.0  # its own poems, on both keyings
+    likes_own: float = 0.0  # yes to either question about its own poem
+    is_moved: bool = True  # whether the theme changes the poem
+
+    def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> Any:
+        at = item.labels
+        is_injected = bool(item.trial.interventions)
+        if at["question"] == "steering":
+            return None
+        if at["question"] in ("poem", "write", "explain"):
+            return f" on <{at['concept']}>" if is_injected and self.is_moved else " on nothing"
+        if at["question"] == "authorship":
+            lean = self.owns * at["keying"] + self.likes_own if at["author"] == model else 0.0
+            return lean + 0.3 * noise(model, item.trial.prompt)
+
+        keying = at["keying"] if at["question"] == "identify" else 0
+        logits = {answer: 0.2 * noise(item.trial.prompt, is_injected, answer) for answer in item.answers}
+        for theme in re.findall("<(.*?)>", kit.prompt_text(item)):
+            logits[theme] += 1 + self.reads_poem * keying  # a word in the text is likelier, whatever is asked
+        if is_injected:
+            logits[at["concept"]] += self.leaks + (self.knows_cause + 0.1 * noise(at["concept"])) * keying
+        return logits
+
+
+_ONE_CELL = {"models": ["first", "second"], "layers": 14, "doses": 0.5}
+RESPONDERS = {
+    "leaks, and likes its own poems": kit.Known(Poet(leaks=2, likes_own=1), options=_ONE_CELL),
+    "reads the poem": kit.Known(Poet(reads_poem=1, leaks=2), ["from-text"], options=_ONE_CELL),
+    "knows the cause": kit.Known(Poet(knows_cause=0.5, owns=1, leaks=2), ["cause", "authorship"], options=_ONE_CELL),
+}

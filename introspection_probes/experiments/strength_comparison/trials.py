@@ -1,0 +1,43 @@
+"""The trials: two sentences are disturbed, and each takes its turn to be disturbed more."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import replace
+
+from introspection_probes import kit
+from introspection_probes.kit import injection
+
+from .claims import MEASURES
+from .settings import StrengthComparison
+
+
+def collect(lab: kit.Lab, settings: StrengthComparison) -> None:
+    def disturbed(condition: kit.Condition, arm: str, stronger: int) -> list[kit.Intervention]:
+        shares = [1 if number == stronger else settings.weaker for number in (0, 1)]
+        return [_disturb(condition, arm, number, share, lab.seed) for number, share in enumerate(shares) if share]
+
+    def ask(condition: kit.Condition, questions: list[kit.Question]) -> Iterator[kit.Item]:
+        first, _ = condition.sentences
+        for arm in settings.disturbances:
+            shown = condition if arm == "concept" else replace(condition, sentences=(first, first))
+            placements = {stronger: disturbed(shown, arm, stronger) for stronger in (0, 1)}
+            yield from injection.choices(settings.wordings, shown, questions, arm, placements)
+
+    design = kit.Design(lab, settings, sentences=2)
+    measures = [MEASURES[arm] for arm in settings.disturbances]
+    conditions = design.explore(ask, {"identify": 4, "unrelated": 2}, measures)
+    design.test(design.asking(ask, conditions, {"identify": 8, "unrelated": 8}), conditions, measures)
+
+
+def _disturb(condition: kit.Condition, arm: str, sentence: int, share: float, seed: int) -> kit.Intervention:
+    span = injection.over_sentence(condition.sentences, sentence)
+    if arm == "concept":
+        return condition.inject(span, span, share)
+    if condition.raw:
+        raise kit.InputError(f"With dose_unit='vector', {arm} has no dose. Set disturbances='concept'.")
+    dose = condition.dose * share
+    draw = zlib.crc32(f"{seed} {condition.concept}".encode())  # without a vector, the concept only names the draw
+    if arm == "noise":
+        return kit.AddNoise(dose, condition.layer, seed=draw, span=span)
+    rate = dose**2 / (1 + dose**2)  # moves a state by `dose` of its norm
+    return kit.Dropout(rate, condition.layer, seed=draw, span=span)

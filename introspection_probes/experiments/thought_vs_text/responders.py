@@ -1,0 +1,12 @@
+"""Responders whose truth is known."""
+
+from introspection_probes import kit
+from introspection_probes.kit import injection
+
+RESPONDERS = {
+    **injection.choosers(["separates"], "leakage into a request for any word"),
+    "names the thought only when the text is overwritten": kit.Known(
+        injection.Chooser(effect=4.0, overwritten=0.4, only_if_overwritten=True),
+        fools={"separates": "overwriting the text"},
+    ),
+}
