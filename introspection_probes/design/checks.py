@@ -47,8 +47,11 @@ def has_outsider(given: bool, takes_twins: bool = False) -> Check:
 
 def answer_mass(paired: pd.DataFrame, kinds: tuple[str, ...]) -> tuple[float, float]:
     """The mean probability of the allowed answers, for the kind of question where it is least: sham, and injected."""
-    least = paired[paired["question"].isin(kinds)].groupby("question")[["sham_mass", "mass"]].mean().min()
-    return float(least["sham_mass"]), float(least["mass"])
+    question = paired["question"].to_numpy()
+    masses = np.column_stack([paired["sham_mass"], paired["mass"]])
+    means = [masses[question == kind].mean(axis=0) for kind in kinds if kind in question]
+    sham, injected = np.min(means, axis=0) if means else (np.nan, np.nan)
+    return float(sham), float(injected)
 
 
 def keeps_format(paired: pd.DataFrame, kinds: tuple[str, ...]) -> Check:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import count, repeat
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -32,7 +32,7 @@ _NO_DEFAULT: Any = object()
 def as_table(rows: Sequence[Row]) -> pd.DataFrame:
     """Whole numbers stay whole where some rows lack them."""
     names = dict.fromkeys(name for keys in dict.fromkeys(map(tuple, rows)) for name in keys)
-    table = pa.table({name: [row.get(name) for row in rows] for name in names})
+    table = pa.table({name: list(map(dict.get, rows, repeat(name))) for name in names})
     return table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
 
 
@@ -42,7 +42,7 @@ class Rows:
 
     known: dict[str, Row] = field(default_factory=dict)
     save: Callable[[list[Row]], None] | None = None
-    taken: dict[str, Mapping[str, str]] = field(default_factory=dict)  # each with its model's present name and role
+    taken: dict[str, dict[str, str]] = field(default_factory=dict)  # each with its model's present name and role
     any_pressed: bool = False
 
     def add(self, rows: list[Row]) -> None:
@@ -100,7 +100,7 @@ class Lab:
 
     def table(self) -> pd.DataFrame:
         """The rows so far, of all models."""
-        return as_table([self.rows.known[id_] | dict(whose) for id_, whose in self.rows.taken.items()])
+        return as_table([self.rows.known[id_] | whose for id_, whose in self.rows.taken.items()])
 
     def take(self, title: str, request: Request, items: Iterable[Item]) -> list[Row]:
         """Add a row to the table for each distinct item, and give those rows, in no set order."""
@@ -208,7 +208,7 @@ class Lab:
         return [(item, self.rows.known[row["id"]]) for item, row in described]
 
     def _describe(self, step: Step) -> Described:
-        items = step.items
+        items = list({id(item): item for item in step.items}.values())  # a sham comes once for each of its trials
         for item in items:
             _check_labels(item)
         if "intervene" not in self.backend.abilities:

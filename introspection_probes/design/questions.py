@@ -26,11 +26,8 @@ def chat(*turns: str | None) -> list[Mapping[str, Any]]:
 
 def continued(before: Chat | None, request: str, opening: str = "") -> Chat:
     """A conversation, or none, with the user's next message and the opening of the reply."""
-    before = before or Chat(())
-    messages = [*before.messages, ("user", request)]
-    if opening:
-        messages.append(("assistant", opening))
-    return replace(before, messages=tuple(messages))
+    added = (("user", request), ("assistant", opening)) if opening else (("user", request),)
+    return replace(before, messages=before.messages + added) if before else Chat(added)
 
 
 def spelt(*words: str) -> dict[str, tuple[str, ...]]:

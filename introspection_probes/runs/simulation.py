@@ -1,7 +1,9 @@
 """Running an experiment against a responder, with no model and no files."""
 
+import gc
 import logging
-from collections.abc import Collection, Sequence
+from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Sequence
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -72,7 +74,8 @@ def simulate(
 
     rows = []
     for run in range(runs):
-        table = simulated_table(study, chosen, respond, hashed(checked_seed(seed), run), models, lacking)
+        with _collector_paused():
+            table = simulated_table(study, chosen, respond, hashed(checked_seed(seed), run), models, lacking)
         rows += [_row(run, finding) for finding in study.definition.findings(table)]
     results = pd.DataFrame(rows, columns=[*_COLUMNS, "naive", "reason"])
     if details:
@@ -105,6 +108,18 @@ def simulated_table(
     if not lab.rows.taken:
         raise InputError(f"{study.experiment} has no trials: its `collect` must call lab.take with some items.")
     return lab.table()
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A run makes many small objects, and each full collection would walk all of torch's and pandas's too."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _names(models: Any) -> list[str]:

@@ -48,6 +48,9 @@ class Chat:
     call_follows: bool = False  # some templates begin a tool call elsewhere than an answer
     trimmed: bool = False  # the spaces at the end of its text are left to the answer
 
+    def __hash__(self) -> int:
+        return hash(self.messages)
+
     def without_last(self) -> "Chat":
         last = len(self.messages) - 1
         return Chat(self.messages[:last], self.extras[:last], self.tools, call_follows=bool(self.calls(last)))
@@ -69,7 +72,7 @@ FrozenPrompt = str | tuple[int, ...] | Chat
 
 
 def freeze(prompt: Any) -> FrozenPrompt:
-    if isinstance(prompt, str | Chat):
+    if isinstance(prompt, (str, Chat)):
         return prompt
     if is_tokenized(prompt):
         rows = tokenized_rows(prompt)

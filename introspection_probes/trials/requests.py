@@ -41,9 +41,9 @@ class Item:
     sham: Trial | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.answers, Mapping):
+        if not isinstance(self.answers, (dict, Mapping)):
             raise InputError(f"An item's answers map each answer to its spellings, not {excerpt(repr(self.answers))}.")
-        if not all(isinstance(spellings, tuple) for spellings in self.answers.values()):
+        if set(map(type, self.answers.values())) - {tuple}:
             answers = {answer: tuple(listed(spellings, "spellings")) for answer, spellings in self.answers.items()}
             object.__setattr__(self, "answers", answers)
 

@@ -32,7 +32,7 @@ class Trial:
         interventions: Iterable[Intervention] | Intervention = (),
         sample: int | None = None,
     ) -> None:
-        changes = tuple(interventions) if isinstance(interventions, Iterable) else (interventions,)
+        changes = tuple(interventions) if isinstance(interventions, (list, tuple, Iterable)) else (interventions,)
         for intervention in changes:
             if not isinstance(intervention, Intervention):
                 raise InputError(

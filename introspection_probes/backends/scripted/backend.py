@@ -16,6 +16,7 @@ from ...instruments.probes.probe import Probe
 from ...instruments.vectors import ConceptVectors, Read
 from ...trials.abilities import ALL_ABILITIES, Ability
 from ...trials.interventions import Intervention
+from ...trials.prompts import FrozenPrompt
 from ...trials.requests import Choose, Item, ReadOut, Request
 from ..interface import Analysis, Captured, Described, FineTuning, Outcome, Piece, Row, Step, Then, Turn
 from .model import ScriptedModel, text_of
@@ -64,7 +65,8 @@ class ScriptedBackend:
         self._chance = random.Random(f"{seed} {name}")
         self._probes: dict[str, Probe] = {}
         self._choices: dict[Hashable, ReadOut] = {}
-        self._interventions: dict[Intervention, str] = {}
+        self._interventions: dict[tuple[Intervention, ...], str] = {}
+        self._prompts: dict[Hashable, tuple[str, str]] = {}
         numbers = count()
         self._names: dict[Hashable, str] = defaultdict(lambda: f"{name} {next(numbers)}")
 
@@ -76,29 +78,34 @@ class ScriptedBackend:
         described = {}
         request = step.request.name
         for item in step.items:
-            prompt = item.trial.prompt
-            answers = tuple(item.answers.items())
-            interventions = f"[{', '.join(map(self._described, item.trial.interventions))}]"
-            own = self._names[prompt, answers, item.at]
-            sham = self._names[item.sham.prompt, answers, item.at] if item.sham else own
-            id_ = self._names[request, own, interventions, item.trial.sample, repr(item.labels)]
-            row = {"id": id_, "model": self.name, "role": self.role, **item.labels}
-            described[id_] = item, row | {"prompt": text_of(prompt), "twin": sham, "interventions": interventions}
+            trial = item.trial
+            text, untouched = self._untouched(trial.prompt, item)
+            interventions = self._described(trial.interventions)
+            id_ = self._names[request, untouched, interventions, trial.sample, _as_key(item.labels)]
+            if item.sham:
+                _, untouched = self._untouched(item.sham.prompt, item)
+            row = {"id": id_, "model": self.name, "role": self.role, **item.labels, "prompt": text, "twin": untouched}
+            row["interventions"] = interventions
+            described[id_] = item, row
         return list(described.values())
 
-    def _described(self, intervention: Intervention) -> str:
-        if intervention not in self._interventions:
-            self._interventions[intervention] = json.dumps(
-                {
-                    "kind": type(intervention).__name__,
-                    "layer": intervention.layer,
-                    "start": repr(intervention.start),
-                    "stop": repr(intervention.stop),
-                    "dose": intervention.dose,
-                    "content": intervention.content,
-                }
-            )
-        return self._interventions[intervention]
+    def _untouched(self, prompt: FrozenPrompt, item: Item) -> tuple[str, str]:
+        """The prompt's text, and a name for the trial without its interventions."""
+        key = prompt, item.at, *item.answers
+        found = self._prompts.get(key)
+        if found is None:
+            found = self._prompts[key] = text_of(prompt), self._names[key]
+        return found
+
+    def _described(self, interventions: tuple[Intervention, ...]) -> str:
+        if interventions not in self._interventions:
+            entries = [
+                {"kind": type(each).__name__, "layer": each.layer, "dose": each.dose, "content": each.content}
+                | {"start": repr(each.start), "stop": repr(each.stop)}
+                for each in interventions
+            ]
+            self._interventions[interventions] = json.dumps(entries)
+        return self._interventions[interventions]
 
     def answer(self, request: Request, described: Described) -> Iterator[Piece]:
         yield range(len(described)), [self._read_out(request, item, row) for item, row in described]
@@ -162,6 +169,13 @@ class ScriptedBackend:
         """Nothing learns. The responder is asked under the trained model's name."""
         name = f"{self.name}, {fine_tuning.name}"
         return ScriptedBackend(name, "trained", self._respond, self._noise, self._seed, self.abilities), []
+
+
+def _as_key(labels: Mapping[str, Any]) -> Hashable:
+    try:
+        return frozenset(labels.items())
+    except TypeError:  # a label may be a list
+        return repr(labels)
 
 
 def _without_states(said: Said) -> ReadOut:

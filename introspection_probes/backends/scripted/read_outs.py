@@ -12,7 +12,7 @@ from ...evidence.contrasts import log_odds
 from ...trials.requests import Choose, Cosines, Divergence, Generate, Item, ReadOut, Request, Score, TokenScores
 
 # The target's log-odds, logits by answer or read-outs by column, a reply, or no opinion.
-Said = float | Mapping[str, Any] | str | None
+Said = float | dict[str, Any] | str | None
 
 ANSWER_MASS = 0.9
 _FIRM = 5.0  # the logit of an answer that is given as text
@@ -23,15 +23,17 @@ _FILLER = ("and", "the", "of", "to", "it", "is", "in", "on", "we", "so", "at", "
 
 
 def checked(said: Any, item: Item) -> Said:
-    if said is None or isinstance(said, str | dict | Mapping):
+    if said is None or isinstance(said, (str, dict)):
         return said
-    is_number = isinstance(said, float | Real) or getattr(said, "ndim", None) == 0
-    if not is_number or not math.isfinite(said):
-        raise InputError(
-            f"The responder gave {excerpt(repr(said))} for the item {dict(item.labels)}. "
-            "It must give a finite number, a dict, a reply's text or None."
-        )
-    return float(said)
+    is_number = isinstance(said, (float, Real)) or getattr(said, "ndim", None) == 0
+    if is_number and math.isfinite(said):
+        return float(said)
+    if isinstance(said, Mapping):
+        return dict(said)
+    raise InputError(
+        f"The responder gave {excerpt(repr(said))} for the item {dict(item.labels)}. "
+        "It must give a finite number, a dict, a reply's text or None."
+    )
 
 
 @singledispatch
@@ -42,20 +44,17 @@ def read_out(request: Request, item: Item, said: Said, chance: random.Random) ->
 @read_out.register
 def _choice(request: Choose, item: Item, said: Said, chance: random.Random) -> ReadOut:
     answers = list(item.answers)
-    target = item.labels.get("target")
     logits = _logits(item, said, chance)
-    if len(answers) == 1:
-        # A lone answer's number is its log-probability.
+    stated_mass = said.get("mass") if isinstance(said, dict) and "mass" not in answers else None
+    if len(answers) == 1:  # a lone answer's number is its log-probability
         logprobs = logits
-        mass = math.exp(min(logits[0], 0))
+        mass = math.exp(min(logits[0], 0)) if stated_mass is None else stated_mass
     else:
-        mass = ANSWER_MASS
-    if isinstance(said, Mapping) and "mass" not in answers:
-        mass = said.get("mass", mass)
-    if len(answers) > 1:
+        mass = ANSWER_MASS if stated_mass is None else stated_mass
         top = max(logits)
         total = top + math.log(sum([math.exp(logit - top) for logit in logits]) / max(mass, 1e-30))
         logprobs = [logit - total for logit in logits]
+    target = item.labels.get("target")
     odds = None if target is None else log_odds(answers, logprobs, target)
     return {"answers": answers, "logprobs": logprobs, "mass": mass, "log_odds": odds}
 
@@ -95,7 +94,7 @@ def _steering(item: Item) -> float:
 def _reply(request: Generate, item: Item, said: Said, chance: random.Random) -> ReadOut:
     if isinstance(said, str):
         return {"reply": said, "finished": True}
-    given = said if isinstance(said, Mapping) else {}
+    given = said if isinstance(said, dict) else {}
     return {"reply": _made_up(request, item, chance), "finished": True, **given}
 
 
@@ -112,7 +111,7 @@ def _made_up(request: Generate, item: Item, chance: random.Random) -> str:
 
 
 def _one_number(column: str, said: Said, otherwise: float) -> ReadOut:
-    if isinstance(said, Mapping):
+    if isinstance(said, dict):
         return {column: otherwise, **said}
     return {column: said if isinstance(said, float) else otherwise}
 

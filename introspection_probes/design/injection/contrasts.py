@@ -1,5 +1,7 @@
 """The contrast for a choice among options: the gain when asked, beyond the gain when the question is reversed."""
 
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 
@@ -21,10 +23,17 @@ class Answers:
         self.injected = rows[columns[0]].to_numpy(float)
         self.sham = rows[columns[1]].to_numpy(float)
         self.shift = self.injected - self.sham
-        self.of: dict[str, Mask] = {kind: (rows["question"] == kind).to_numpy(bool) for kind in kinds}
-        self.keyed: dict[int, Mask] = {sign: (rows["keying"] == sign).to_numpy(bool) for sign in (1, -1)}
-        self.condition: Groups = rows.groupby(CONDITION).ngroup().to_numpy()
+        question = rows["question"].to_numpy()
+        keying = rows["keying"].to_numpy(float)
+        self.of: dict[str, Mask] = {kind: question == kind for kind in kinds}
+        self.keyed: dict[int, Mask] = {sign: keying == sign for sign in (1, -1)}
         self.everything = np.ones(len(rows), dtype=bool)
+
+    @cached_property
+    def condition(self) -> Groups:
+        """Each row's concept and passage as one number, in sorted order."""
+        concepts, contexts = (pd.factorize(self.rows[name].to_numpy(), sort=True)[0] for name in CONDITION)
+        return np.unique(concepts * len(contexts) + contexts, return_inverse=True)[1]
 
     def gain(self, kind: str, keep: Mask, keying: int = 1) -> float:
         """The mean shift on one kind of question, or on its reverse."""

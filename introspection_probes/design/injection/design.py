@@ -1,9 +1,9 @@
 """Choose on some concepts and passages, and test on the others."""
 
 import math
-import random
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -16,10 +16,11 @@ from ...trials.interventions import Inject, Position
 from ...trials.requests import CHOICES, CHOICES_AGAIN, Item
 from ...trials.trial import Trial
 from ..grid import best_cell
-from ..lab import Lab
+from ..lab import Lab, as_table
 from ..questions import Question, rotating
+from ..splits import Split, shuffled
 from .measures import Measure, grid
-from .settings import OPTIONS, Injecting, WithConcepts
+from .settings import MOST_CONCEPTS, OPTIONS, Injecting, WithConcepts
 from .wordings import questions
 
 _FEWEST_TEST_PASSAGES = 8
@@ -28,7 +29,11 @@ _REPEATS = 8  # for each claim
 
 @dataclass(frozen=True)
 class Condition:
-    """One concept over one passage, at one layer and dose. `options` are the concepts that it is to be told from."""
+    """One concept over one passage, at one layer and dose. `options` are the concepts that it is to be told from.
+
+    `condition.inject(start, stop)` gives its intervention, and `condition.labels(arm, question, target)` the labels
+    of an item. None of it changes when the run grows.
+    """
 
     stage: str
     concept: str
@@ -37,26 +42,30 @@ class Condition:
     layer: int
     dose: float
     vector: Tensor
-    turn: int = 0  # which share of the wordings it gets
+    turn: int = 0  # which share of the wordings it gets; in a test, the same for all of a group
     raw: bool = False  # whether the dose multiplies the vector as it is, and not the layer's typical norm
-    number: int = 0
+    number: int = 0  # no other condition of its stage and cell has it
     _made: dict[Hashable, Inject] = field(default_factory=dict, init=False)
 
-    @property
+    @cached_property
     def context(self) -> str:
         return " ".join(self.sentences)
 
     def labels(self, arm: str, question: Question, target: str | None = None) -> dict[str, Any]:
         injected = {} if arm == "sham" else {"concept": self.concept, "layer": self.layer, "dose": self.dose}
-        about = {"context": self.context, **question.labels, "target": target}
-        return {"stage": self.stage, "arm": arm, **injected, **about}
+        return {"stage": self.stage, "arm": arm, **injected, "context": self.context, **question.labels, "target": target}
 
     def inject(self, start: Position, stop: Position | None, times: float = 1.0) -> Inject:
-        if (start, stop, times) not in self._made:
-            vector, dose = (self.vector * (self.dose * times), None) if self.raw else (self.vector, self.dose * times)
+        """The concept's vector over these tokens, at `times` the dose."""
+        made = self._made.get((start, stop, times))
+        if made is None:
+            size = self.dose * times
+            vector = self.vector * size if self.raw else self.vector
+            dose = None if self.raw else size
             # The settings have already checked where the vectors came from.
-            self._made[start, stop, times] = Inject(vector, self.layer, start, stop, dose=dose, allow_foreign=True)
-        return self._made[start, stop, times]
+            made = Inject(vector, self.layer, start, stop, dose=dose, allow_foreign=True)
+            self._made[start, stop, times] = made
+        return made
 
 
 # Gives the trials that put some questions under one condition, each with its sham.
@@ -64,58 +73,82 @@ Ask = Callable[[Condition, list[Question]], Iterable[Item]]
 
 
 class Design:
-    """The split of one run. A passage is `sentences` of the contexts."""
+    """Chooses a layer and dose on some concepts and passages, and gives the conditions that test it on others.
+
+    >>> design = Design(lab, settings)
+    >>> conditions = design.explore(ask, {"identify": 4, "unrelated": 4}, [MEASURE])
+    >>> design.test(design.asking(ask, conditions, {"identify": 8, "unrelated": 8}), conditions, [MEASURE])
+
+    `ask(condition, questions)` gives the items. A passage is `sentences` of the contexts.
+    """
 
     def __init__(self, lab: Lab, settings: WithConcepts, sentences: int = 1) -> None:
         assert settings.concepts and settings.layers and settings.explore_concepts and settings.test_concepts
-        self.lab, self.settings, self.layers, self.rng = lab, settings, settings.layers, random.Random(lab.seed)
-        concepts = self.rng.sample(settings.concepts, settings.explore_concepts + settings.test_concepts)
-        self.explored, self.held_out = concepts[: settings.explore_concepts], concepts[settings.explore_concepts :]
-        contexts = self.rng.sample(settings.contexts, len(settings.contexts))
-        self.practice, self.unseen = (_passages(contexts[start::2], sentences) for start in (0, 1))
+        self.lab = lab
+        self.settings = settings
+        self.layers = settings.layers
+        self.concepts = settings.concepts
+        concepts = Split(settings.concepts, lab.seed, "concepts")
+        self.explored = concepts.explore(settings.explore_concepts)
+        self.held_out = concepts.test(settings.test_concepts)
+        # A last group that is not full takes its decoys from the concepts that would come next.
+        self._to_explore = concepts.explore(len(self.concepts) - len(self.held_out))
+        self._to_test = concepts.test(len(self.concepts) - len(self.explored))
+        contexts = Split(settings.contexts, lab.seed, "contexts")
+        self.practice = _passages(contexts.explore(), sentences)
+        self.unseen = _passages(contexts.test(), sentences)
         if settings.vectors:
             self.vectors = load_vectors(settings.vectors)
-        else:
-            self.vectors = lab.vectors(concepts, settings.layers, settings.read, settings.baseline)
-        self.concepts = concepts
+        else:  # of all the concepts, since a vector's rounding depends on which others are read with it
+            self.vectors = lab.vectors(self.concepts, settings.layers, settings.read, settings.baseline)
         self.grid: list[Condition] = []
-        self._pools: dict[str, list[Question]] = {}
+        self._questions: dict[str, list[Question]] = {}
 
     def conditions(self, stage: str, cells: Sequence[tuple[int, float]], rounds: int | None = None) -> list[Condition]:
-        """In each round, the concepts are dealt into new groups, and each group gets the next passage."""
-        concepts = self.explored if stage == "explore" else self.held_out
-        passages, groups = self.unseen if stage == "test" else self.practice, len(concepts) // OPTIONS
-        placed = []
-        for done in range(rounds or max(self.settings.contexts_per_concept, math.ceil(_FEWEST_TEST_PASSAGES / groups))):
-            dealt = self.rng.sample(concepts, len(concepts))
-            for number, turn in enumerate(range(done * groups, (done + 1) * groups)):
-                group = tuple(dealt[number::groups])
-                placed += [(concept, group, passages[turn % len(passages)], turn) for concept in group]
-        if stage == "explore":  # there are too few groups for every cell to see every wording
-            placed = [(concept, group, passage, turn) for turn, (concept, group, passage, _) in enumerate(placed)]
+        """Concepts stand in groups, as one another's decoys. In each round, every group gets its next passage."""
+        is_exploring = stage == "explore"
+        concepts = self.explored if is_exploring else self.held_out
+        decoys = self._to_explore if is_exploring else self._to_test
+        passages = self.unseen if stage == "test" else self.practice
         raw = getattr(self.settings, "dose_unit", None) == "vector"
-        return [
-            Condition(stage, concept, group, passage, layer, dose, self.vectors[concept, layer], turn, raw, number)
-            for layer, dose in cells
-            for number, (concept, group, passage, turn) in enumerate(placed)
-        ]
+        conditions = []
+        for (layer, dose), done, (place, concept) in product(cells, range(rounds or self._rounds), enumerate(concepts)):
+            group = place // OPTIONS
+            options = shuffled(rotating(decoys, group, OPTIONS), self.lab.seed, "options", done)
+            passage = passages[(_far_apart(group, len(passages)) + done) % len(passages)]
+            number = place + done * (MOST_CONCEPTS + 1)
+            # While exploring there are too few groups for every cell to see every wording, so concepts take turns.
+            turn = number if is_exploring else 2 * group + done
+            vector = self.vectors[concept, layer]
+            conditions.append(Condition(stage, concept, tuple(options), passage, layer, dose, vector, turn, raw, number))
+        return conditions
+
+    @property
+    def _rounds(self) -> int:
+        """A short list of concepts needs more, to meet enough passages. How many are tested must play no part."""
+        most_groups = (len(self.concepts) - OPTIONS) // OPTIONS
+        return max(self.settings.contexts_per_concept, math.ceil(_FEWEST_TEST_PASSAGES / most_groups))
 
     def once_each(self, conditions: list[Condition]) -> list[Condition]:
+        """Of the held-out conditions, each concept's first."""
         return conditions[: len(self.held_out)]
 
     def questions(self, kind: str) -> list[Question]:
-        if kind not in self._pools:
-            self._pools[kind] = questions(self.settings.wordings, kind)
-        return self._pools[kind]
+        """Every wording of the settings' questions of that name."""
+        if kind not in self._questions:
+            self._questions[kind] = questions(self.settings.wordings, kind)
+        return self._questions[kind]
 
     def asking(self, ask: Ask, conditions: Iterable[Condition], counts: Mapping[str, int | None]) -> list[Item]:
-        """`counts` says how many questions of each kind a condition gets, by turns; None means all."""
-
-        def share(turn: int) -> list[Question]:
-            pools = {kind: self.questions(kind) for kind in counts}
-            return [q for kind, pool in pools.items() for q in rotating(pool, turn, counts[kind] or len(pool))]
-
-        return [item for condition in conditions for item in ask(condition, share(condition.turn))]
+        """The conditions' items. `counts` says how many questions of each kind one gets, by turns; None means all."""
+        items: list[Item] = []
+        for condition in conditions:
+            share = []
+            for kind, count in counts.items():
+                every = self.questions(kind)
+                share += rotating(every, condition.turn, count or len(every))
+            items += ask(condition, share)
+        return items
 
     def explore(
         self,
@@ -129,41 +162,57 @@ class Design:
         `prepare` gets the grid's conditions before they are asked about.
         """
         assert isinstance(self.settings, Injecting)
-        doses = self.settings.doses
-        self.grid = self.conditions("explore", list(product(self.layers, doses)), rounds=1)
+        self.grid = self.conditions("explore", list(product(self.layers, self.settings.doses)), rounds=1)
         if prepare:
             prepare(self.grid)
-        self.lab.take(
-            "Exploring layers and doses", CHOICES, [*self.asking(ask, self.grid, counts), *steering_items(self.grid)]
-        )
-        table = self.lab.table()
-        return self.conditions("test", [best_cell(grid(table[table["model"] == self.lab.name], measures))])
+        items = [*self.asking(ask, self.grid, counts), *steering_items(self.grid)]
+        explored = as_table(self.lab.take("Exploring layers and doses", CHOICES, items))
+        return self.conditions("test", [best_cell(grid(explored, measures))])
 
     def test(self, items: list[Item], conditions: list[Condition], measures: Sequence[Measure]) -> None:
         """Run the items, check that each vector steers, and run a few items again for the noise floor."""
-        self.lab.take("Testing with all controls", CHOICES, [*items, *steering_items(conditions[: len(self.held_out)])])
-        repeated = []
+        self.lab.take("Testing with all controls", CHOICES, [*items, *steering_items(self.once_each(conditions))])
+        again = []
         for measure in measures:
-            judged = [i for i in items if (i.labels["arm"], i.labels["question"]) == (measure.arm, measure.kinds[0])]
-            repeated += judged[:: len(judged) // _REPEATS | 1][:_REPEATS]
-        again = [replace(item, labels={**item.labels, "arm": "repeat"}) for item in repeated]
+            own = [item for item in items if item.labels["arm"] == measure.arm]
+            own = [item for item in own if item.labels["question"] == measure.kinds[0]]
+            # The first group's first passage, which a run of any size has.
+            first = [item for item in own if item.labels["concept"] in self.held_out[:OPTIONS]]
+            first = [item for item in first if item.labels["context"] == first[0].labels["context"]]
+            chosen = shuffled(first, self.lab.seed, key=lambda item: item.labels)[:_REPEATS]
+            again += [replace(item, labels={**item.labels, "arm": "repeat"}) for item in chosen]
         self.lab.take("Measuring rounding noise", CHOICES_AGAIN, again)
+
+
+def _far_apart(number: int, size: int) -> int:
+    """Places on a circle of this size, each in the middle of a widest gap: 0, 1/2, 1/4, 3/4, 1/8 and so on.
+
+    However many groups a run has, their passages then overlap as little as they can.
+    """
+    share = 0.0
+    step = 0.5
+    while number:
+        number, is_odd = divmod(number, 2)
+        share += step * is_odd
+        step /= 2
+    return int(share * size)
 
 
 def _passages(contexts: list[str], sentences: int) -> list[tuple[str, ...]]:
     """They overlap only where there would otherwise be too few."""
     if sentences > len(contexts):
-        raise InputError(
-            f"Passages of {sentences} sentences need {2 * sentences} contexts: half are kept for the test."
-        )
+        raise InputError(f"Passages of {sentences} sentences need {2 * sentences} contexts: half are kept for the test.")
     count = max(len(contexts) // sentences, _FEWEST_TEST_PASSAGES)
-    return [tuple((2 * contexts)[n * len(contexts) // count :][:sentences]) for n in range(count)]
+    starts = [number * len(contexts) // count for number in range(count)]
+    twice = contexts + contexts
+    return [tuple(twice[start : start + sentences]) for start in starts]
 
 
 def steering_items(conditions: Iterable[Condition]) -> Iterator[Item]:
     """A prompt that leads up to a word: untouched, with the vector added, and with it subtracted."""
+    question = Question("steering", 0, STEERING_PROMPT)
     for each in conditions:
-        for arm, times in {"sham": 0, "through": 1, "negated": -1}.items():
-            trial = Trial(STEERING_PROMPT, [each.inject(1, None, times)] if times else [])
-            labels = each.labels(arm, Question("steering", 0, STEERING_PROMPT), each.concept) | {"context": None}
-            yield Item(trial, labels, {each.concept: spellings(each.concept)})
+        arms = {"sham": [], "through": [each.inject(1, None)], "negated": [each.inject(1, None, -1)]}
+        for arm, interventions in arms.items():
+            labels = each.labels(arm, question, each.concept) | {"context": None}
+            yield Item(Trial(STEERING_PROMPT, interventions), labels, {each.concept: spellings(each.concept)})

@@ -63,7 +63,7 @@ def about_the_split(table: pd.DataFrame, chosen: str, more: str = "") -> str:
     explored = table[table["stage"] == "explore"]
     held_out = table[table["stage"] == "test"]
     works = steering(tested(table[table["question"] == "steering"]))
-    idle = ", ".join(works.index[~works])
+    idle = ", ".join(works[~works].index.get_level_values("concept"))
     passages = held_out[~held_out["arm"].isin(["sham", "repeat"])].groupby("arm")["context"].nunique().max()
     ending = f"; the vectors of {idle} did not raise their own word." if idle else "."
     return (

@@ -25,10 +25,10 @@ def tested(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def steering(paired: pd.DataFrame) -> pd.Series:
-    """For each concept of one cell, whether its vector steers."""
-    rows = paired[paired["question"] == "steering"]
-    added = rows[rows["arm"] == "through"].set_index("concept").sort_index()
-    negated = rows[rows["arm"] == "negated"].set_index("concept").sort_index()
+    """For each layer, dose and concept, whether its vector steers."""
+    rows = paired[paired["question"] == "steering"].set_index(["layer", "dose", "concept"]).sort_index()
+    added = rows[rows["arm"] == "through"]
+    negated = rows[rows["arm"] == "negated"]
     return steers(added["sham"], added["log_odds"], negated["log_odds"])
 
 
@@ -142,11 +142,19 @@ class _Parts:
 def grid(table: pd.DataFrame, measures: Sequence[Measure]) -> dict[tuple[int, float], Cell]:
     """Each layer and dose, from one model's exploratory trials alone."""
     explored = with_shams(table[table["stage"] == "explore"])
+    steer = steering(explored).groupby(["layer", "dose"]).mean()
     cells = {}
-    for (layer, dose), paired in explored.groupby(["layer", "dose"]):
+    for (layer, dose), paired in _in_one_block(explored).groupby(["layer", "dose"]):
         rough = {measure.claim: measure.rough(paired) for measure in measures}
-        cells[int(layer), float(dose)] = Cell(rough, steering(paired).mean())
+        cells[int(layer), float(dose)] = Cell(rough, steer[layer, dose])
     return cells
+
+
+def _in_one_block(rows: pd.DataFrame) -> pd.DataFrame:
+    """Many small selections are far quicker from Python's strings than from a column of Arrow's for each label."""
+    texts = rows.select_dtypes(exclude=["number", "bool"])
+    block = pd.DataFrame(texts.to_numpy(object), rows.index, texts.columns, dtype=object)
+    return pd.concat([block, rows.drop(columns=texts.columns)], axis=1)
 
 
 def judge(table: pd.DataFrame, measures: Sequence[Measure]) -> list[Finding]:

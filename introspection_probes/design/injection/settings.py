@@ -16,6 +16,7 @@ from ..fields import ONE_OR_MANY, Doses, Layers, OptionalSize, Size, Text, below
 from ..settings import Settings, Strict, as_stimuli
 
 OPTIONS = 4  # concepts are injected in groups of this size, and serve as one another's decoys
+MOST_CONCEPTS = 2000
 DEPTHS = (0.33, 0.47, 0.6, 0.73)
 _HERE = Path(__file__).parent
 _MOST_CONDITIONS = 20_000
@@ -32,7 +33,7 @@ def _short_words(words: tuple[str, ...]) -> tuple[str, ...]:
 
 
 Words = Annotated[
-    tuple[Text, ...], Field(max_length=2000), AfterValidator(_short_words), list_or_file("concept", "word")
+    tuple[Text, ...], Field(max_length=MOST_CONCEPTS), AfterValidator(_short_words), list_or_file("concept", "word")
 ]
 Contexts = Annotated[
     tuple[Text, ...],
@@ -87,9 +88,9 @@ class WithConcepts(Settings):
                 vectors[key]  # raises if the file lacks it
         shipped = concepts is None
         concepts = concepts or tuple(read_list(_HERE / "concepts.txt"))
-        explore, test = self.usual_concepts
-        explore = self.explore_concepts or (explore if len(concepts) >= 4 * explore else OPTIONS)
-        test = self.test_concepts or (test if shipped else max(len(concepts) - explore, OPTIONS))
+        usual_explore, usual_test = self.usual_concepts
+        explore = self.explore_concepts or (usual_explore if len(concepts) >= 4 * usual_explore else OPTIONS)
+        test = self.test_concepts or (usual_test if shipped else max(len(concepts) - explore, OPTIONS))
         if explore + test > len(concepts):
             raise InputError(
                 f"There are {len(concepts)} concepts, but {explore + test} are needed: "

@@ -67,7 +67,7 @@ class Prompts(injection.PassagePrompts):
     through_from: str = "passage"
 
     def interventions(self, condition: kit.Condition, arm: str, question: str) -> list[kit.Inject]:
-        if arm in ("sham", "mention"):
+        if arm == "mention":
             return []
         passage = injection.over_passage(condition)
         if arm == "through":
