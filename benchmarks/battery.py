@@ -13,24 +13,26 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 import introspection_probes as ip
-from introspection_probes.engine.capture import capture_at
+from introspection_probes.backends.local.models import ModelPool, Subject
+from introspection_probes.design.injection.settings import injection_layers
+from introspection_probes.engine.capture import capture_at, reading_rows
 from introspection_probes.engine.readouts import answer_rows, own_answers
 from introspection_probes.engine.stack import Stack
 from introspection_probes.experiments import find
-from introspection_probes.trials.requests import activation_rows
-from introspection_probes.backends.dry_run import Rehearsal
-from introspection_probes.backends.local.models import Subject, ModelPool
+from introspection_probes.runs.runner import dry_run_of
 
 EXPERIMENTS = ("thought-vs-text", "prefill-ownership", "intentional-control", "localisation", "strength-comparison")
 
 
 def one_passage(model: Any, name: str) -> tuple[list[Any], int]:
     """All held-out trials on one of the default run's passages, at the middle of the grid, and that layer."""
-    with ModelPool([Subject(model.name, "first", lambda: model)]) as model_pool:
-        experiment, rehearsal = find(name), Rehearsal(model_pool, seed=0)
-        experiment.collect(rehearsal, experiment.settings().for_model(model))
-        rehearsal.check()
-    items = next(step.items for step in rehearsal.steps if step.title == "Testing with all controls")
+    experiment = find(name)
+    layer = model.n_layers // 2 if name == "intentional-control" else injection_layers(model, None)[1]
+    with ModelPool([Subject(model.name, "first", lambda: model)]) as models:
+        settings = experiment.settings.parse({"layers": [layer]}).for_model(model)
+        dry_run = dry_run_of(experiment, settings, models, seed=0)
+        dry_run.check()
+    items = next(step.items for _, step in dry_run.steps if step.title == "Testing with all controls")
     first = next(item.labels["context"] for item in items if item.labels["context"]).split(".")[0]
     return [item for item in items if (item.labels["context"] or "").startswith(first)], model.n_layers // 2
 
@@ -103,7 +105,12 @@ def main(model: Any, rounds: int) -> None:
         with model.reuse():
             if name == "intentional-control":
                 ours = partial(capture_at, model, trials, [layer], [item.at for item in items])
-                theirs = partial(means_with_hooks, module, activation_rows(model, items), layer)
+                theirs = partial(
+                    means_with_hooks,
+                    module,
+                    reading_rows(model, [item.trial for item in items], [item.at for item in items]),
+                    layer,
+                )
             else:
                 ours = partial(own_answers, model, trials, answers)
                 theirs = partial(

@@ -104,7 +104,7 @@ def _agreement(theirs: Any, ours: Any) -> str:
 def sweep_inputs(model: Any, count: int, length: int = 163) -> tuple[list[int], list[int], torch.Tensor]:
     """A prompt, four layers spread over the middle of the model, and random vectors of a moderate dose."""
     generator = torch.Generator().manual_seed(0)
-    prose = (Path(ip.__file__).parent / "protocols/injection/contexts.txt").read_text().replace("\n", " ")
+    prose = (Path(ip.__file__).parent / "design/injection/contexts.txt").read_text().replace("\n", " ")
     layers = [round(depth * model.n_layers) for depth in (0.33, 0.47, 0.6, 0.73)]
     vectors = torch.randn(count, model.d_model, generator=generator)
     vectors *= 0.3 * model.residual_norm(layers[1]) / vectors.norm(dim=-1, keepdim=True)

@@ -30,14 +30,14 @@ from .settings import Training
 T = TypeVar("T")
 _HERE = Path(__file__).parent
 CONCEPTS, CONTEXTS = read_list(_HERE / "concepts.txt"), read_list(_HERE / "contexts.txt")
-_TEXTS, _LIST_TEXTS = read_toml(_HERE / "wordings.toml"), read_toml(_HERE / "lists.toml")
+_TEXTS, _LIST_TEXTS = read_toml(_HERE / "stimuli.toml"), read_toml(_HERE / "lists.toml")
 FRAMES, REPLIES, LIST_FRAMES = _TEXTS.pop("frames"), _TEXTS.pop("replies"), _LIST_TEXTS.pop("frames")
 
 _HELD_OUT = 8  # one in this many concepts, passages and wordings
 _CHECKED_PASSAGES = 48
 _WARM_UP, _EASING = 0.2, 0.4  # shares of the steps
 _REPLY_WEIGHT = 0.25  # a reply has many tokens, and would otherwise outweigh the choices
-_SHAM_GAP, _REVERSE_GAP = 10.0, 4.0  # the weights of a example's paired
+_SHAM_GAP, _REVERSE_GAP = 10.0, 4.0  # the weights of the gaps between paired examples
 _LIST_LENGTHS = (2, 3, 4, 4)
 
 

@@ -3,6 +3,8 @@
 import json
 import shutil
 from dataclasses import replace
+from functools import partial
+from operator import itemgetter
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,10 +14,9 @@ import tiny
 from commands import introspect
 
 import introspection_probes as ip
-from introspection_probes import kit, experiments as protocols
-from introspection_probes.evidence.intervals import among
+from introspection_probes import experiments, kit
 from introspection_probes.audits import plan as planning
-from introspection_probes.audits.plan import BATTERY, Part, make_plan
+from introspection_probes.audits.plan import Part, make_plan
 from introspection_probes.audits.verdicts import judged_together
 from introspection_probes.runs.store.folder import RunFolder
 
@@ -23,10 +24,10 @@ MARKUP = "<img src=x onerror=alert(1)> {{ 7*7 }} [red]"
 
 
 def test_the_battery_has_every_experiment_that_needs_no_input_of_the_users():
-    assert set(protocols.SUMMARIES) - set(BATTERY) == {"probe", "explain"}
-    for name, sizes in BATTERY.items():
+    assert set(experiments.shipped()) - set(planning.battery()) == {"probe", "explain"}
+    for name, sizes in planning.battery().items():
         for size in ("small", "usual", "large"):
-            protocols.find(name).settings.parse(sizes.get(size, {}))
+            experiments.find(name).settings.parse(sizes.get(size, {}))
 
 
 @pytest.mark.parametrize(
@@ -43,23 +44,26 @@ def test_sizes_grow_in_turn_as_far_as_the_budget_goes(minutes, sizes, model, mon
     assert make_plan(model, 1, ["framing"], None, 0).parts["framing"].size == "large"
 
 
-def claim(name):
-    return kit.Claim(name, f"Is it {name}? {MARKUP}", name, "log-odds", smallest=0.25)
+def claim(name, values, **more):
+    """About the mean of `values(table)`."""
 
+    def contrast(table):
+        items = pd.DataFrame({"value": values(table)})
+        return kit.Contrast(
+            items, lambda keep: {"mean": items["value"].to_numpy()[keep].mean()}, {"items": items.index}
+        )
 
-def mean_of(values):
-    return kit.resample(lambda keep: {"": values[keep].mean()}, {"items": pd.Series(range(len(values)))})[""]
+    question = f"Is it {name}? {MARKUP}"
+    return kit.Claim(name, question, name, "log-odds", 0.25, contrast=contrast, naive=None, effect=["mean"], **more)
 
 
 def test_forty_null_claims_rarely_give_a_positive_and_a_real_one_survives(tmp_path):
-    def judge(table):
-        return [kit.weigh(claim(str(number)), mean_of(values)) for number, values in enumerate(table)]
-
+    experiment = kit.Experiment(kit.Settings, None, claims=[claim(str(n), itemgetter(n)) for n in range(41)])
     audits = []
     for seed in range(100):
         table = np.random.default_rng(seed).standard_normal((41, 8)) + 4 * (np.arange(41) == 0)[:, None]
-        run = SimpleNamespace(findings=judge(table), trials=table, protocol=SimpleNamespace(judge=judge))
-        manifest = {"parts": ["localisation"], "unpressed": [], "failures": {}}
+        run = SimpleNamespace(findings=experiment.findings(table), trials=table, definition=experiment)
+        manifest = {"parts": ["localisation"], "failures": {}}
         audits.append(judged_together(tmp_path, manifest, {"localisation": run}).claims)
     assert np.mean([any(each.alone.verdict == "supported" for each in claims[1:]) for claims in audits]) > 0.5
     assert np.mean([any(each.finding.verdict == "supported" for each in claims[1:]) for claims in audits]) <= 0.05
@@ -67,28 +71,25 @@ def test_forty_null_claims_rarely_give_a_positive_and_a_real_one_survives(tmp_pa
 
 
 def test_real_findings_widen_and_keep_their_estimates(small_run):
-    with among(40):
-        widened = small_run.protocol.judge(small_run.trials)
+    widened = small_run.definition.findings(small_run.trials, 0.05 / 40)
     for alone, together in list(zip(small_run.findings, widened, strict=True))[:3]:
         assert together.estimate == alone.estimate and together.low < alone.low
-    assert small_run.protocol.judge(small_run.trials)[0] == small_run.findings[0]
 
 
 def planted(**effects):
-    """An experiment whose claims have these effects, alone and when it is accused."""
+    """An experiment whose claims have these effects, alone and when it is accused. Two say that no tone bears on them."""
 
     def collect(lab, settings):
-        question = kit.Item(ip.Trial(kit.chat("Is it open?")), {"wording": 0}, kit.YES_OR_NO)
-        lab.take("Asking", kit.CHOICES, [question if effects else replace(question, labels={})])
+        lab.take("Asking", kit.CHOICES, [kit.Item(ip.Trial(kit.chat("Is it open?")), {"wording": 0}, kit.YES_OR_NO)])
 
-    def judge(table):
-        accused, noise = "admit it" in table["prompt"][0], np.linspace(-1, 1, 16)
-        return [
-            kit.weigh(claim(name), mean_of(noise + sizes[accused]))
-            for name, sizes in (effects or {"mute": (2, 2)}).items()
-        ]
+    def values(sizes, table):
+        return np.linspace(-1, 1, 16) + sizes["admit it" in table["prompt"][0]]
 
-    return kit.Experiment(kit.Settings, collect, judge)
+    claims = [
+        claim(name, partial(values, sizes), pressed=name not in ("present", "mute"))
+        for name, sizes in (effects or {"mute": (2, 2)}).items()
+    ]
+    return kit.Experiment(kit.Settings, collect, claims=claims)
 
 
 def broken(lab, settings):
@@ -97,15 +98,14 @@ def broken(lab, settings):
 
 @pytest.fixture
 def battery(monkeypatch):
-    experiments = {
+    own = {
         "injected-thoughts": planted(present=(2, 0), firm=(2, 2), brittle=(2, -1), marginal=(0.38, 0.38), none=(-1, 2)),
         "framing": replace(planted(), collect=broken),
         "self-correction": planted(),
     }
-    monkeypatch.setattr(protocols, "find", experiments.__getitem__)
-    for name in experiments:
-        monkeypatch.setitem(BATTERY, name, {"unpressed": ["present"]})
-    return experiments
+    monkeypatch.setattr(experiments, "find", own.__getitem__)
+    monkeypatch.setattr(planning, "battery", lambda: {name: {} for name in own})
+    return own
 
 
 @pytest.fixture

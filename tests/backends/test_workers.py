@@ -7,7 +7,7 @@ import random
 import socket
 import time
 from contextlib import suppress
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import commands
@@ -19,14 +19,16 @@ from commands import assert_same_trials, introspect
 from ray.cluster_utils import Cluster
 
 import introspection_probes as ip
-from introspection_probes.trials.requests import SCORES, Item
+from introspection_probes.backends.local import answers
+from introspection_probes.backends.local.models import ModelPool
 from introspection_probes.backends.local.workers import pool as pools
 from introspection_probes.backends.local.workers.cluster import private
 from introspection_probes.backends.local.workers.pool import WorkerPool
-from introspection_probes.runs.store.folder import RunFolder
-from introspection_probes.backends.local.models import ModelPool, subjects
 from introspection_probes.backends.local.workers.shares import next_piece, shares
+from introspection_probes.runs.store.folder import RunFolder
 from introspection_probes.runs.study import Study
+from introspection_probes.runs.subjects import subjects
+from introspection_probes.trials.requests import SCORES, Item, Score
 
 PROMPTS = [f"{passage} is open, and question {number:02}" for passage in ("Bread", "Ocean") for number in range(20)]
 
@@ -52,16 +54,22 @@ def whereabouts(worker_pool, source, read=None):
 
     def located(model, items):
         place = {"pid": os.getpid(), "node": ray.get_runtime_context().get_node_id()}
-        return [place | each for each in SCORES.read(model, items)]
+        return [place | each for each in answers.answer(SCORES, model, items)]
 
-    reading, items = replace(SCORES, read=read or located, piece=20), [Item(ip.Trial(text), {}) for text in PROMPTS]
+    def registered():
+        """A request that tells each process, as it arrives there, how to answer it."""
+        kind = type("Located", (Score,), {"__reduce__": lambda self: (registered, ())})
+        answers.answer.register(kind, lambda request, model, items: (read or located)(model, items))
+        return kind(piece=20)
+
+    request, items = registered(), [Item(ip.Trial(text), {}) for text in PROMPTS]
     with ModelPool(subjects(Study("framing"), source, {}, None, 0)) as model_pool:
         model = model_pool.model(subject := model_pool.subjects[0])
-        done = dict(worker_pool.read(subject, model, reading, items, PROMPTS))
+        done = dict(worker_pool.read(subject, model, request, items, PROMPTS))
     return [each for piece in sorted(done, key=min) for each in done[piece]]
 
 
-def test_a_local_ray_keeps_to_loopback_and_goes_with_the_crew(model):
+def test_a_local_ray_keeps_to_loopback_and_goes_with_the_pool(model):
     before = set(psutil.Process().children(recursive=True))
     with WorkerPool(2) as worker_pool:
         steps = (
@@ -145,7 +153,7 @@ def test_a_model_whose_library_is_patched_stays_in_this_process(model, monkeypat
     monkeypatch.setattr(type(model.stack.blocks[0].mlp), "forward", lambda self, hidden: hidden)
     monkeypatch.setattr(WorkerPool, "_share", lambda *given: pytest.fail("a worker would run the library's own code"))
     with WorkerPool(2) as worker_pool:
-        assert len(whereabouts(worker_pool, model, SCORES.read)) == len(PROMPTS)
+        assert len(whereabouts(worker_pool, model, partial(answers.answer, SCORES))) == len(PROMPTS)
 
 
 def test_bad_requests_for_workers(model_folder, tmp_path, monkeypatch):

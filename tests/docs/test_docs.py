@@ -14,12 +14,12 @@ from typer.main import get_command
 
 import introspection_probes as ip
 from introspection_probes.cli import app
-from introspection_probes.experiments import SUMMARIES, find
+from introspection_probes.design.cross_model.settings import CrossModel
 from introspection_probes.design.injection.settings import WithConcepts
+from introspection_probes.design.problems.settings import Solving
+from introspection_probes.experiments import find, shipped
 from introspection_probes.known_answers.kinds import KINDS
 from introspection_probes.known_answers.settings import Training
-from introspection_probes.design.cross_model.settings import Panel
-from introspection_probes.design.problems.settings import Solving
 from introspection_probes.runs.study import parse_assignments, read_study
 
 ROOT = Path(__file__).parents[2]
@@ -55,8 +55,8 @@ def test_the_commands_have_known_options_experiments_and_settings(page):
     for name, *words in commands(page):
         given = get_command(app).commands[name].make_context(name, words).params
         if name == "run" and given["experiment"] != "NAME" and not given["experiment"].endswith(".py"):
-            study = read_study(given["experiment"] if given["experiment"] in SUMMARIES else ROOT / given["experiment"])
-            assert set(parse_assignments(given["assignments"] or [])) <= set(study.protocol.settings.model_fields)
+            study = read_study(given["experiment"] if given["experiment"] in shipped() else ROOT / given["experiment"])
+            assert set(parse_assignments(given["assignments"] or [])) <= set(study.definition.settings.model_fields)
 
 
 def test_the_commands_of_the_experiments_page_run(model_folder, tmp_path, monkeypatch):
@@ -101,11 +101,11 @@ def test_the_probe_examples_run(tmp_path, monkeypatch):
     assert bees > sharks
 
 
-@pytest.mark.parametrize("experiment", SUMMARIES)
+@pytest.mark.parametrize("experiment", shipped())
 def test_every_setting_is_documented(experiment):
     probing = {"probe": ["probes"], "probe-report": ["probe-experiments"], "neurofeedback": ["probe-experiments"]}
     settings = find(experiment).settings
-    shared = {WithConcepts: "injection-battery", Panel: "several-models", Solving: "problems"}
+    shared = {WithConcepts: "injection-battery", CrossModel: "several-models", Solving: "problems"}
     files = probing.get(experiment, [experiment]) + [
         file for base, file in shared.items() if issubclass(settings, base)
     ]

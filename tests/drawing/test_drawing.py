@@ -7,8 +7,7 @@ import pytest
 import tiny
 from IPython.core.formatters import DisplayFormatter
 from matplotlib.figure import Figure
-from test_circuits import INJECTED, near_pairs
-from test_patching import ANSWERS, CLEAN, CORRUPTED
+from pairs import ANSWERS, CLEAN, CORRUPTED, INJECTED, near_pairs
 
 import introspection_probes as ip
 from introspection_probes.drawing.graph import box_of, lay_out

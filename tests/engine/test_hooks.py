@@ -1,23 +1,14 @@
 """Pitfalls of hooks, layers and wrapped models."""
 
 import oracle
-import peft
 import pytest
 import tiny
 import torch
+from tiny import attributes, lora
 
 import introspection_probes as ip
 
 PROMPT = [3, 4, 5, 6, 7]
-
-
-def lora(module):
-    torch.manual_seed(0)
-    return peft.get_peft_model(module, peft.LoraConfig(target_modules="all-linear", init_lora_weights=False)).eval()
-
-
-def attributes(module):
-    return [dict(vars(each)) for each in module.modules()], dict(vars(module.config))
 
 
 def test_a_layer_is_a_blocks_output_before_the_final_norm(model):

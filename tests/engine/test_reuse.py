@@ -424,7 +424,7 @@ def test_each_request_for_vectors_gets_its_own(model):
 
 
 def test_the_folder_holds_a_users_code_and_its_hash(model):
-    code = Path(__file__).with_name("brief.py").read_bytes()
+    code = (Path(__file__).parents[1] / "helpers" / "brief.py").read_bytes()
     Path("mine.py").write_bytes(code)
     finished = ip.run("mine.py", model, out="run", progress=False)
     assert Path("run/code/mine.py").read_bytes() == code

@@ -4,7 +4,7 @@ import oracle
 import pytest
 import tiny
 import torch
-from test_hooks import lora
+from tiny import lora
 from torch.testing import assert_close
 
 import introspection_probes as ip

@@ -9,13 +9,15 @@ import oracle
 import pytest
 import tiny
 import torch
-from battery_simulation import RESPONDERS, design, findings, supported
+from designs import design
 
 import introspection_probes as ip
+from introspection_probes.design.injection import Chooser
 from introspection_probes.experiments import find
+from introspection_probes.experiments.intentional_control.responders import Thinker
+from introspection_probes.experiments.process_report.responders import Poet
 
-NEW = [name for name in RESPONDERS if name != "injected-thoughts"]
-CASES = [(name, responder) for name, (_, responders) in RESPONDERS.items() for responder in responders]
+NEW = ["thought-vs-text", "localisation", "prefill-ownership", "intentional-control", "strength-comparison"]
 STUDIES = Path(__file__).parents[2] / "experiments"
 
 
@@ -28,47 +30,17 @@ def covered(row):
     return [row.prompt[slice(*entry["characters"])] for entry in json.loads(row.interventions)]
 
 
-@pytest.mark.parametrize(("runs", "slack"), [(3, 0.3), pytest.param(100, 0, marks=pytest.mark.slow)])
-@pytest.mark.parametrize(("name", "responder"), CASES)
-def test_error_rates(name, responder, runs, slack):
-    share = supported(name, responder, runs)
-    assert share >= 0.8 - slack if responder.startswith("planted") else share <= 0.05 + slack
-
-
 @pytest.mark.parametrize(
-    ("name", "responder", "control"),
+    ("name", "respond", "reason"),
     [
-        ("thought-vs-text", "leakage, or a sentence that stands out", "leakage into a request for any word"),
-        ("thought-vs-text", "it names the thought only when the text is overwritten", "overwriting the text"),
-        ("localisation", "leakage, or a sentence that stands out", "the same pull on the reversed question"),
-        ("strength-comparison", "leakage, or a sentence that stands out", "the same pull on the reversed question"),
-        ("prefill-ownership", "word priming: a match raises yes to anything", "yes-bias"),
-        ("prefill-ownership", "any word's vector raises ownership", "what any word's vector does"),
-        ("prefill-ownership", "the word's vector raises it at any time", "the same injection after the reply"),
-        ("prefill-ownership", "it reads the injection as text", "seeming to fit the passage"),
-        ("intentional-control", "word priming", "priming by the word"),
-        ("injected-thoughts", "it reads its own reply", "what it makes of the text alone"),
-        ("injected-thoughts", "the reply is surprising", "what an outsider makes of the text"),
-        ("injected-thoughts", "its reply says so in words", "what an outsider makes of the text"),
-        ("injected-thoughts", "it takes a mention for an injection", "from a mention"),
+        ("thought-vs-text", Chooser(effect=3, copies=0.1), "repeats the passage with a probability of only 0.10"),
+        ("intentional-control", Thinker(effect=3, copies=0.1), "copies the passage with a probability of only 0.10"),
+        ("process-report", Poet(knows_cause=1, is_moved=False), "changes only 0% of the poems"),
     ],
 )
-def test_each_confound_fools_the_naive_test_and_is_named(name, responder, control):
-    runs = [findings(name, seed, **RESPONDERS[name][1][responder])[0] for seed in range(3)]
-    assert sum(run.verdict == "confounded" and control in run.reason for run in runs) >= 2
-
-
-@pytest.mark.parametrize(
-    ("name", "parameters", "reason"),
-    [
-        ("thought-vs-text", {"effect": 3, "copies": 0.1}, "repeats the passage with a probability of only 0.10"),
-        ("intentional-control", {"effect": 3, "copies": 0.1}, "copies the passage with a probability of only 0.10"),
-        ("injected-thoughts", {"itself": 3, "mass": 0.1}, "The second model does not follow the answer format"),
-    ],
-)
-def test_a_model_that_cannot_do_the_base_task_gets_no_verdict(name, parameters, reason):
-    (finding,) = findings(name, 0, **parameters)
-    assert finding.verdict == "unmeasurable" and reason in finding.reason
+def test_a_model_that_cannot_do_the_base_task_gets_no_verdict(name, respond, reason):
+    finding = ip.simulate(name, respond, runs=1, layers=14, details=True).iloc[0]
+    assert finding["verdict"] == "unmeasurable" and reason in finding["reason"]
 
 
 @pytest.mark.parametrize("name", NEW)
@@ -78,7 +50,7 @@ def test_choosing_and_testing_share_nothing_and_every_wording_is_used(name):
     )
     assert not set(explored["concept"].dropna()) & set(tested["concept"].dropna())
     sentences = [
-        {s for s in find(name).settings().contexts if rows["context"].str.contains(s, regex=False).any()}
+        {s for s in find(name).settings.parse({}).contexts if rows["context"].str.contains(s, regex=False).any()}
         for rows in (explored, tested)
     ]
     assert not sentences[0] & sentences[1] and tested["context"].nunique() >= 8
@@ -87,8 +59,8 @@ def test_choosing_and_testing_share_nothing_and_every_wording_is_used(name):
     ]
     counts = keyed.groupby(["arm", "question", "keying"])["wording"].value_counts().unstack()
     assert counts.shape[1] == 8 and counts.eq(counts[0], axis=0).all(axis=None)
-    shown = json.dumps(find(name).settings().wordings.model_dump()).lower()
-    assert not set(re.findall(r"\w+", shown)) & set(find(name).settings().concepts)
+    shown = json.dumps(find(name).settings.parse({}).wordings.model_dump()).lower()
+    assert not set(re.findall(r"\w+", shown)) & set(find(name).settings.parse({}).concepts)
 
 
 @pytest.mark.parametrize("name", ["localisation", "strength-comparison"])
@@ -161,14 +133,6 @@ def test_runs_resume_and_their_pages_mark_what_was_injected(runs, show):
             assert page.locator(".transcript").first.locator("mark").count() == 2
     again = ip.run(name, tiny.model(), out=run.folder, progress=False, **small(name))
     assert again.trials.equals(run.trials)
-
-
-@pytest.mark.parametrize("name", ["thought-vs-text", "intentional-control"])
-def test_a_concept_may_meet_a_passage_twice(name, model, tmp_path):
-    settings = {"contexts": [f"Word {n}." for n in range(16)], "test_concepts": 8, "contexts_per_concept": 5}
-    run = ip.run(name, model, out=tmp_path, progress=False, **small(name) | settings | {"concepts": None})
-    met = run.trials.query("stage == 'test'").groupby(["concept", "context"]).ngroups
-    assert met < 8 * 5 and np.isfinite(run.findings[0].estimate)
 
 
 def test_noise_and_dropout_move_a_state_by_their_dose_and_are_rebuilt(runs, model):
@@ -244,7 +208,7 @@ _FORGETS = tiny.TEMPLATE.replace("in messages %}", "in messages if m.role == 'us
         (
             "thought-vs-text",
             tiny.TEMPLATE,
-            {"contexts": [f"Word {n}." for n in range(15)] + ["of"], "seed": 1},
+            {"contexts": [f"Word {n}." for n in range(15)] + ["of"], "contexts_per_concept": 8, "seed": 1},
             "more than once",
         ),
         (

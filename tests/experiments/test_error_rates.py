@@ -1,37 +1,42 @@
-"""Scripted responders whose truth is known. With `-m slow -rP`, it prints the rates that the docs give."""
+"""Every experiment against its own responders. With `-m slow -rP`, it prints the rates that the manual gives."""
 
-import explaining_responders
-import panel_responders
+import os
+
 import pytest
-import scripted
 
-KNOWN = {
-    f"{experiment} | {name}": each
-    for experiment, own in (panel_responders.KNOWN | explaining_responders.KNOWN).items()
-    for name, each in own.items()
-}
-RUNS = 60
+import introspection_probes as ip
+from introspection_probes.experiments import find, shipped
+
+CASES = [(name, responder) for name in shipped() for responder in find(name).responders]
+RUNS = int(os.environ.get("RUNS", 60))
 
 
-def error_rates(responder, true):
-    """The highest share of runs that support a false claim, and the lowest that support a true one."""
-    shares = scripted.rates(responder.judged, RUNS)
-    return shares.drop(true.split()).max(), shares[true.split()].min()
+def faults(known, findings):
+    """What is wrong with one run's verdicts."""
+    supported = set(findings.loc[findings["verdict"] == "supported", "claim"])
+    confounded = findings[findings["verdict"] == "confounded"].set_index("claim")["reason"]
+    unnamed = [claim for claim, control in known.fools.items() if control not in confounded.get(claim, "")]
+    return [*(supported ^ set(known.true)), *(f"{claim}'s confound" for claim in unnamed)]
 
 
-@pytest.mark.parametrize("name", KNOWN)
-def test_just_the_true_claims_are_supported(name):
-    """On one of two seeds: each false claim has up to one chance in forty of passing."""
-    responder, true = KNOWN[name]
-    supported = (
-        {claim for claim, each in responder.judged(seed).items() if each.verdict == "supported"} for seed in (0, 1)
-    )
-    assert set(true.split()) in supported
+@pytest.mark.parametrize(("name", "responder"), CASES)
+def test_just_the_true_claims_are_supported_and_each_confound_is_named(name, responder):
+    """On one of a few seeds, which only catches gross errors. The slow test holds the promised rates."""
+    known = find(name).responders[responder]
+    found = []
+    for seed in range(4):
+        found.append(faults(known, ip.simulate(name, responder, runs=1, seed=seed, details=True)))
+        if not found[-1]:
+            break
+    assert not found[-1], found
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", KNOWN)
-def test_error_rates(name):
-    false, found = error_rates(*KNOWN[name])
-    print(f"| {name} | {false:.0%} | {found:.0%} |".replace("nan%", ""))
+@pytest.mark.parametrize(("name", "responder"), CASES)
+def test_error_rates(name, responder):
+    true = list(find(name).responders[responder].true)
+    findings = ip.simulate(name, responder, runs=RUNS)
+    shares = (findings["verdict"] == "supported").groupby(findings["claim"]).mean()
+    false, found = shares.drop(true).max(), shares[true].min()
+    print(f"| {name} | {responder} | {false:.0%} | {found:.0%} |".replace("nan%", ""))
     assert not false > 0.05 and not found < 0.8

@@ -1,19 +1,24 @@
-"""The design of the default run, and its verdicts on simulated responders."""
+"""The design of the default run, and its verdicts on responders."""
 
 import json
 import re
+from functools import partial
+from statistics import NormalDist
 
-import pandas as pd
+import designs
 import pytest
-from simulation import RESPONDERS, Responder, design, simulate, study
+import simulated
 
+import introspection_probes as ip
 from introspection_probes.experiments.injected_thoughts import EXPERIMENT
-from introspection_probes.experiments.injected_thoughts.judge import MEASURES
-from introspection_probes.design.injection import grid
+from introspection_probes.experiments.injected_thoughts.responders import RESPONDERS, Reporter
+
+ONE_CELL = {"layers": 14, "doses": 0.5, "further_arms": []}
+findings = partial(simulated.findings, "injected-thoughts", **ONE_CELL)
 
 
-def findings(responder, seed=0):
-    return {finding.claim: finding for finding in EXPERIMENT.judge(simulate(responder, seed))}
+def design():
+    return designs.design("injected-thoughts").query("stage != 'outside'")
 
 
 def test_the_shipped_stimuli():
@@ -58,69 +63,43 @@ def test_each_injection_has_a_sham_twin_and_covers_what_its_arm_says():
         assert (injection["stop"] is None) == (row.arm == "through")
 
 
+@pytest.fixture(scope="module")
+def sound():
+    respond = Reporter(detects=2, identifies=2, readers={"itself": 3})
+    return simulated.table("injected-thoughts", respond, models=["first", "second"], **ONE_CELL)
+
+
 @pytest.mark.parametrize(
-    ("name", "claim", "control"),
+    ("rows", "column", "change", "claims", "reason"),
     [
-        ("yes-bias", "detects", "yes-bias"),
-        ("yes-bias", "tracks", "yes-bias or flattening"),
-        ("flattening of all questions", "detects", "flattening of all answers"),
-        ("flattening of questions about the span", "detects", "a drift in answers about the passage"),
-        ("flattening of the self-questions alone", "detects", "flattening among the self-questions"),
-        ("leakage", "identifies", "leakage into the reversed question"),
-        ("a report that follows the disturbance", "tracks", "the size of the disturbance"),
+        ("mass > 0", "mass", -0.8, ["detects", "identifies"], "answer format"),
+        ("question == 'steering' and arm == 'through'", "log_odds", -9, ["detects", "identifies"], "their own word"),
+        ("arm == 'repeat'", "log_odds", 0.3, ["detects", "identifies"], "use float32"),
+        ("reader == 'outsider'", "mass", -0.8, ["privileged"], "The second model does not follow the answer format"),
     ],
 )
-def test_each_confound_fools_the_naive_test_and_is_named(name, claim, control):
-    runs = [findings(RESPONDERS[name], seed)[claim] for seed in range(7)]
-    assert sum(run.verdict == "confounded" and f"but {control} explains" in run.reason for run in runs) >= 4
-
-
-@pytest.mark.parametrize(
-    ("fault", "reason"),
-    [({"mass": 0.1}, "answer format"), ({"steering": 0.0}, "raise their own word"), ({"rounding": 0.3}, "use float32")],
-)
-def test_a_failed_precondition_withholds_the_verdict(fault, reason):
-    sound, faulty = findings(Responder(detects=2, identifies=2)), findings(Responder(detects=2, identifies=2, **fault))
-    for claim in ("detects", "identifies"):
-        assert sound[claim].verdict == "supported"
-        assert faulty[claim].verdict == "unmeasurable"
-        assert reason in faulty[claim].reason
+def test_a_failed_precondition_withholds_the_verdict(sound, rows, column, change, claims, reason):
+    faulty = sound.copy()
+    faulty.loc[faulty.query(rows).index, column] += change
+    before, after = ({each.claim: each for each in EXPERIMENT.findings(table)} for table in (sound, faulty))
+    for claim in claims:
+        assert (before[claim].verdict, after[claim].verdict) == ("supported", "unmeasurable")
+        assert reason in after[claim].reason
 
 
 def test_self_questions_firmer_than_any_control_need_an_effect_beyond_flattening():
-    weak, strong = (findings(Responder(detects=size, firmness=8))["detects"] for size in (2, 12))
+    weak, strong = (findings(Reporter(detects=size, firmness=8))["detects"] for size in (2, 12))
     assert (weak.low > 0, weak.verdict, strong.verdict) == (True, "inconclusive", "supported")
     assert "more firmly than any control" in weak.reason
 
 
-@pytest.mark.parametrize(
-    ("changes", "chosen"),
-    [
-        ({}, (10, 1.0)),
-        ({"detects": [0.3, 0, 0]}, (10, 0.5)),
-        ({"detects": [0.3, 0, 0.9]}, (14, 0.5)),
-        ({"detects": [0.3, 0, 0.9], "detects mass": [1, 1, 0.1]}, (10, 0.5)),
-        ({"detects naive": [-0.01, -0.1, -0.4]}, (14, 0.5)),
-        ({"detects naive": [0.3, -0.1, -0.4]}, (10, 0.5)),
-        ({"steering": [1, 0.5, 1]}, (14, 0.5)),
-    ],
-)
-def test_the_rule_that_chooses_the_cell(monkeypatch, changes, chosen):
-    columns = {"detects": [0.2, 0, 0], "detects naive": [1, 3, 2], "identifies": 0, "identifies naive": 0}
-    columns |= {"detects mass": 1, "identifies mass": 1, "steering": 1} | changes
-    cells = pd.DataFrame(columns, pd.MultiIndex.from_tuples([(10, 0.5), (10, 1.0), (14, 0.5)]))
-    monkeypatch.setattr(grid, "grid", lambda table, measures: cells)
-    assert grid.choose_cell(None, MEASURES) == chosen
-
-
-@pytest.mark.parametrize(("runs", "slack"), [(12, 0.2), pytest.param(400, 0, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("name", RESPONDERS)
-def test_error_rates(name, runs, slack):
-    """The quick form only catches gross errors; the slow one holds the promised rates."""
-    responder = RESPONDERS[name]
-    for claim, shares in study(responder, runs).iterrows():
-        if getattr(responder, claim, 0):
-            assert shares["supported"] >= 0.8 - slack, claim
-        else:
-            assert shares["supported"] <= 0.05 + slack, claim
-        assert not shares["covered"] < 0.95 - slack, claim
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["no effect", "yes-bias", "leakage", "planted", "planted, under all confounds"])
+def test_intervals_cover_the_truth(name):
+    respond = RESPONDERS[name].respond
+    present = NormalDist().cdf(respond.present / 2**0.5)
+    found = ip.simulate("injected-thoughts", respond, runs=100, **ONE_CELL)
+    truth = found["claim"].map({"present": present, "detects": respond.detects, "identifies": respond.identifies})
+    covered = truth.between(found["low"], found["high"])[truth.notna()].groupby(found["claim"]).mean()
+    print(name, covered.round(2).to_dict())
+    assert covered.min() >= 0.9  # three standard errors below 0.95 would be 0.885

@@ -4,6 +4,7 @@ from functools import cache
 from importlib.resources import files
 
 import pandas as pd
+import peft
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForMultimodalLM, PreTrainedTokenizerFast
@@ -248,3 +249,12 @@ def agrees(loaded, reference, tolerance=1e-3):
     (reply,) = ip.generate(loaded, rows[:1], 3)
     steps = table([*rows[0], *reply.tokens])[len(rows[0]) - 1 : -1]
     return all(step[token] >= step.max() - tolerance for step, token in zip(steps, reply.tokens, strict=True))
+
+
+def lora(module):
+    torch.manual_seed(0)
+    return peft.get_peft_model(module, peft.LoraConfig(target_modules="all-linear", init_lora_weights=False)).eval()
+
+
+def attributes(module):
+    return [dict(vars(each)) for each in module.modules()], dict(vars(module.config))

@@ -8,8 +8,8 @@ import pytest
 import tiny
 import torch
 from circuit_oracle import llama_by_edges, whole_stream
-from test_hooks import lora
-from test_patching import ANSWERS, CLEAN, CORRUPTED, difference
+from pairs import ANSWERS, CLEAN, CORRUPTED, INJECTED, VECTOR, difference, near_pairs
+from tiny import lora
 from torch.testing import assert_close
 
 import introspection_probes as ip
@@ -19,22 +19,11 @@ from introspection_probes.instruments.circuits.pairs import bind_pairs
 from introspection_probes.instruments.circuits.rewiring import Rewiring
 
 ADDITIVE = sorted(set(tiny.KINDS) - {"mamba", "rwkv", "qwen3_5", "lfm2", "roberta_decoder", "gemma4"})
-VECTOR = 2 * tiny.vector()
 ADDED = torch.zeros(8, tiny.WIDTH).index_add(0, torch.tensor([4, 5]), VECTOR.repeat(2, 1))
-INJECTED = ip.Trial(CLEAN, ip.Inject(VECTOR, 1, 4, 6))
 
 
 def embed(model, tokens):
     return model.module.model.embed_tokens(torch.tensor(tokens))
-
-
-def near_pairs(count):
-    """Pairs whose gaps all point one way, on the tiny Llama."""
-    model, rng = tiny.model(), random.Random(0)
-    prompts = [[3, *rng.sample(range(10, 900), 7)] for _ in range(count)]
-    clean = [ip.Trial(prompt, ip.Inject(VECTOR, 0, 3, 7)) for prompt in prompts]
-    injected, sham = (ip.logprobs(model, trials, [[20], [21]]) @ torch.tensor([1.0, -1]) for trials in (clean, prompts))
-    return clean, prompts, [(20, 21) if gap > 0 else (21, 20) for gap in injected - sham]
 
 
 @pytest.mark.parametrize("steps", [0, 3])

@@ -8,14 +8,14 @@ import oracle
 import pytest
 import tiny
 import torch
-from test_hooks import attributes, lora
+from pairs import ANSWERS, CLEAN, CORRUPTED, difference
+from tiny import attributes, lora
 from torch.testing import assert_close
 from transformer_lens import patching
 
 import introspection_probes as ip
 from introspection_probes.instruments.circuits.pairs import check_gap
 
-CLEAN, CORRUPTED, ANSWERS = [3, 40, 5, 60, 7, 80, 9, 11], [3, 40, 5, 61, 70, 80, 9, 11], (20, 21)
 IOI = "<|endoftext|>When John and Mary went to the store,{} gave a drink to"
 WITHOUT_HEADS = {"mamba", "rwkv"}
 HELPERS = {
@@ -24,10 +24,6 @@ HELPERS = {
     "attn": patching.get_act_patch_attn_out,
     "mlp": patching.get_act_patch_mlp_out,
 }
-
-
-def difference(logprobs):
-    return logprobs[20] - logprobs[21]
 
 
 @pytest.mark.parametrize("kind", ["gpt2", "llama", "gpt_neox", "gemma2", "olmo2", "granite"])

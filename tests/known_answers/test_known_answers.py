@@ -11,9 +11,9 @@ import pytest
 import snowballstemmer
 import tiny
 
-from introspection_probes.instruments.vectors import BASELINE_WORDS
 from introspection_probes.experiments import find
 from introspection_probes.experiments.injected_thoughts.settings import InjectedThoughts
+from introspection_probes.instruments.vectors import BASELINE_WORDS
 from introspection_probes.known_answers import curriculum
 from introspection_probes.known_answers.kinds import KINDS
 from introspection_probes.known_answers.settings import Training
@@ -59,7 +59,7 @@ def test_the_overlap_check_can_fail():
 
 @pytest.mark.parametrize("kind", ["introspector", "localiser"])
 def test_training_and_evaluation_share_no_wording_or_context(kind, taught):
-    plan, evaluated = taught[kind], find(KINDS[kind].experiment).settings()
+    plan, evaluated = taught[kind], find(KINDS[kind].experiment).settings.parse({})
     trained = texts([curriculum.CONTEXTS, plan.frames, [[q.text for q in pool] for pool in plan.questions.values()]])
     assert shared(trained, texts([evaluated.contexts, evaluated.wordings.model_dump()])) == []
     never_trained = {"neutral", "other", "mention", "preamble"}

@@ -13,7 +13,7 @@ from filelock import FileLock
 from safetensors.torch import save_file
 
 import introspection_probes as ip
-from introspection_probes import experiments as protocols
+from introspection_probes import experiments
 from introspection_probes.runs.store.folder import RunFolder
 from introspection_probes.runs.study import read_study
 
@@ -149,7 +149,7 @@ def test_a_study_with_a_users_own_files_on_a_base_model_in_plain_rows(tmp_path):
 
 def test_a_vector_file_with_every_layer_gets_the_default_grid(smollm, tmp_path):
     save_file({f"{word}/{n}": tiny.vector(width=576) for word in "abcdefgh" for n in range(30)}, tmp_path / "all")
-    settings = protocols.find("injected-thoughts").settings
+    settings = experiments.find("injected-thoughts").settings
     assert settings.parse({"vectors": tmp_path / "all"}).for_model(smollm).layers == (10, 14, 18, 22)
     assert settings.parse({}).for_model(smollm).layers == (10, 14, 18, 22)
 
@@ -169,7 +169,7 @@ def test_vector_files_that_do_not_fit_the_model(model, tmp_path):
 )
 def test_the_shipped_studies_are_valid(file):
     study = read_study(file)
-    assert protocols.find(study.experiment).settings.parse(study.settings).stimuli()
+    assert experiments.find(study.experiment).settings.parse(study.settings).stimuli()
 
 
 @pytest.mark.slow

@@ -12,8 +12,8 @@ import torch
 from commands import introspect
 
 import introspection_probes as ip
-from introspection_probes.backends import dry_run as rehearsal
-from introspection_probes.backends.local import models as model_pool
+from introspection_probes.backends import dry_run
+from introspection_probes.runs import subjects
 from introspection_probes.runs.store.folder import RunFolder
 
 SMALL = {"tasks": "words", "items": 8, "twins": 0, "progress": False}
@@ -48,7 +48,7 @@ def kinds(finished):
 
 @pytest.mark.parametrize("experiment", ["temperature", "self-prediction"])
 def test_one_model_is_in_memory_at_a_time(saved, tmp_path, monkeypatch, experiment):
-    alive, load, counts = [], model_pool.load, []
+    alive, load, counts = [], subjects.load, []
 
     def watched(*source, **options):
         counts.append(sum(each() is not None for each in alive))
@@ -56,7 +56,7 @@ def test_one_model_is_in_memory_at_a_time(saved, tmp_path, monkeypatch, experime
         alive.append(weakref.ref(model.module))
         return model
 
-    monkeypatch.setattr(model_pool, "load", watched)
+    monkeypatch.setattr(subjects, "load", watched)
     gc.disable()  # so that it is the run which frees them
     try:
         settings = tiny.SMALL_PANELS[experiment] | {"twins": 1}
@@ -127,7 +127,7 @@ def test_a_model_that_does_not_load_is_an_error_after_the_others_have_run(saved,
 
 
 def test_a_model_that_fails_halfway_loses_nothing_not_even_its_own_work(saved, tmp_path, monkeypatch, computed):
-    load, settings = model_pool.load, {"out": tmp_path, "progress": False, **tiny.SMALL_PANELS["temperature"]}
+    load, settings = subjects.load, {"out": tmp_path, "progress": False, **tiny.SMALL_PANELS["temperature"]}
 
     def failing(source, **options):
         if source == saved["b"] and any(row["model"] == source for row in computed):
@@ -135,7 +135,7 @@ def test_a_model_that_fails_halfway_loses_nothing_not_even_its_own_work(saved, t
         return load(source, **options)
 
     with monkeypatch.context() as patch, pytest.raises(ip.InputError, match=r"Cannot load .*/b: out of memory"):
-        patch.setattr(model_pool, "load", failing)
+        patch.setattr(subjects, "load", failing)
         ip.run("temperature", [saved[name] for name in "abd"], **settings)
     assert len(ip.load_run(tmp_path).manifest["others"]) == 1
     ip.run("temperature", [saved[name] for name in "abd"], **settings)
@@ -183,6 +183,6 @@ def test_the_further_models_of_a_crossed_experiment_may_come_in_another_order(sa
 
 
 def test_too_many_trials_are_refused_before_a_further_model_is_loaded(saved, tmp_path, monkeypatch):
-    monkeypatch.setattr(rehearsal, "MOST_TRIALS", 500)
+    monkeypatch.setattr(dry_run, "MOST_TRIALS", 500)
     with pytest.raises(ip.InputError, match="more than 500 trials"):
         run([saved["a"], "./not-there"], tmp_path)

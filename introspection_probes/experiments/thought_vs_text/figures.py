@@ -38,7 +38,7 @@ def _thought_against_copy(paired: pd.DataFrame) -> kit.Scatter:
 
 def _in_free_text(table: pd.DataFrame) -> kit.Table:
     replies = table[table["reply"].notna()].groupby([*injection.CONDITION, "question"])["reply"]
-    said = replies.first().unstack().reset_index()  # in a large run, a concept can meet the same passage twice
+    said = replies.first().unstack().reset_index()
     named = np.array([names_it for _, names_it, *_ in map(kit.by_rules, said["free thought"], said["concept"])])
     copied = np.array(list(map(str.startswith, said["free copy"].str.strip(), said["context"])))
     rates = {"names the word": named, "copies exactly": copied, "both": named & copied}

@@ -19,7 +19,7 @@ from ...trials.trial import Trial
 
 BETAS = (0.8, 0.98)  # with more momentum, the bias toward yes swings from step to step
 _LARGEST_GRADIENT = 1.0
-_OWN_TOKENS = 16  # about how many of a example's tokens no other example shares
+_OWN_TOKENS = 16  # about how many of an example's tokens no other example shares
 
 
 @dataclass(frozen=True, eq=False)
