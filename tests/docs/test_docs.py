@@ -90,6 +90,13 @@ def test_the_reuse_example_runs(tmp_path, monkeypatch):
     assert set(names["base"].trials["id"]).isdisjoint(names["adapted"].trials["id"])
 
 
+def test_the_simulation_examples_run(capsys):
+    examples("docs/experiments/simulating.md", ip=ip)
+    printed = capsys.readouterr().out
+    few, many = map(float, re.findall(r"^(?:8|32) (.*)", printed, re.MULTILINE))
+    assert re.search(r"confounded +5", printed) and many < few
+
+
 def test_the_grading_example_runs():
     assert len(examples("docs/experiments/grading.md")["grades"]) == 2
 

@@ -1,5 +1,7 @@
 """A larger run contains the smaller one, and asking a finished run for more computes only what is new."""
 
+from functools import partial
+
 import pandas as pd
 import pytest
 import simulated
@@ -7,12 +9,12 @@ import tiny
 from commands import assert_same_trials
 
 import introspection_probes as ip
+from introspection_probes import kit
 from introspection_probes.backends.local.workers.pool import WorkerPool
 from introspection_probes.design.splits import Split
 from introspection_probes.runs.store.folder import RunFolder
 
 ONE_CELL = {"layers": [1], "doses": [1.0]}
-SMALL = {"concepts": [f"word{n}" for n in range(24)], "sentences": 2, "progress": False, **ONE_CELL}
 _PROBE_SCORES = ("probe_injected", "probe_concept", "probe_rank")
 
 
@@ -63,57 +65,69 @@ def computed(monkeypatch):
     return counts
 
 
-def test_a_finished_run_computes_only_the_new_trials_and_ends_as_a_fresh_one(model, tmp_path, computed):
-    small = ip.run("localisation", model, out=tmp_path / "run", test_concepts=4, **SMALL)
-    computed.clear()
-    grown = ip.run("localisation", model, out=tmp_path / "run", test_concepts=7, **SMALL)
-    assert sum(computed) == len(grown.trials) - len(small.trials) > 0
-    assert grown.manifest["settings"]["test_concepts"] == 7 and not (grown.folder / "replaced").exists()
-    assert_same_trials(
-        grown.trials, ip.run("localisation", model, out=tmp_path / "fresh", test_concepts=7, **SMALL).trials
-    )
+class Sized(kit.Settings):
+    texts: kit.fields.Size = 4
+    layer: int = 1
 
-    for changes, message in (({"test_concepts": 4}, "holds a larger run"), ({"sentences": 3}, "differs in sentences")):
+
+def collect(lab, settings):
+    """With vectors, and an analysis in which each read-out depends on all the items."""
+    injection = ip.Inject(lab.vectors(["ocean"], [settings.layer], baseline=["lamp"])["ocean", settings.layer], settings.layer)
+    texts = kit.shuffled(ip.stimuli("truth")["text"], lab.seed)[: settings.texts]
+    lab.take("Scoring", kit.SCORES, [kit.Item(ip.Trial(text, injection), {"stage": "test"}) for text in texts])
+
+    def count(captured):
+        return kit.Outcome([[{"among": len(captured)}] for _ in captured])
+
+    sets = [[kit.Item(ip.Trial(text), {"stage": "probe"})] for text in texts]
+    lab.analyse("Counting", kit.Analysis("count", [1], sets, count))
+
+
+run = partial(ip.run, kit.Experiment(Sized, collect, lambda table: []), progress=False)
+
+
+def test_a_finished_run_computes_only_what_is_new_and_ends_as_a_fresh_one(model, tmp_path, computed):
+    def shards():
+        return {file: file.stat().st_mtime_ns for file in tmp_path.glob("run/activations/*/shard-*")}
+
+    small, before = run(model, out=tmp_path / "run"), shards()
+    grown = run(model, out=tmp_path / "run", texts=7)
+    assert computed == [4, 3] and before.items() < shards().items() and len(shards()) == 7
+    assert set(small.trials["id"]) < set(grown.trials["id"]) and set(grown.trials["among"].dropna()) == {7}
+    assert grown.manifest["settings"]["texts"] == 7 and not (grown.folder / "replaced").exists()
+    assert_same_trials(grown.trials, run(model, out=tmp_path / "elsewhere" / "run", texts=7).trials)
+
+    for changes, message in (({"texts": 4}, "holds a larger run"), ({"texts": 8, "layer": 2}, "differs in layer")):
         with pytest.raises(ip.InputError, match=message):
-            ip.run("localisation", model, out=grown.folder, **SMALL | {"test_concepts": 8} | changes)
+            run(model, out=grown.folder, **changes)
 
 
 def test_with_default_folders_the_smaller_run_stays_as_it_is(model, tmp_path, monkeypatch, computed):
     monkeypatch.chdir(tmp_path)
-    small = ip.run("localisation", model, test_concepts=4, **SMALL)
-    computed.clear()
-    large = ip.run("localisation", model, test_concepts=6, **SMALL)
-    assert large.folder != small.folder and sum(computed) == len(large.trials) - len(small.trials)
-    pd.testing.assert_frame_equal(ip.load_run(small.folder).trials, small.trials)
-    assert large.trial(small.trials.query("arm == 'span'")["id"].iloc[0]).interventions
+    small, large = run(model), run(model, texts=6)
+    assert large.folder != small.folder and computed == [4, 2]
+    pd.testing.assert_frame_equal(pd.read_parquet(small.folder / "trials.parquet"), small.trials)
+    assert large.trial(small.trials["id"].iloc[0]).interventions
 
 
 def test_a_growth_that_is_stopped_loses_nothing(model, tmp_path, monkeypatch, computed):
-    small = ip.run("localisation", model, out=tmp_path, test_concepts=4, **SMALL)
+    small = run(model, out=tmp_path)
     with monkeypatch.context() as patch:
         patch.setattr(RunFolder, "finish", lambda *_, **__: 1 / 0)
         with pytest.raises(ZeroDivisionError):
-            ip.run("localisation", model, out=tmp_path, test_concepts=6, **SMALL)
-    assert ip.load_run(tmp_path).trials.equals(small.trials)
+            run(model, out=tmp_path, texts=6)
+    assert pd.read_parquet(tmp_path / "trials.parquet").equals(small.trials)
     with pytest.raises(ip.InputError, match="holds a larger run"):
-        ip.run("localisation", model, out=tmp_path, test_concepts=4, **SMALL)
+        run(model, out=tmp_path)
+    assert "growing" not in run(model, out=tmp_path, texts=6).manifest and computed == [4, 2, 0]
+
+
+@pytest.mark.slow
+def test_injected_thoughts_grows(model, tmp_path, computed):
+    settings = tiny.SMALL | {"concepts": None, "doses": [1.0], "explore_concepts": 4, "out": tmp_path, "progress": False}
+    small = ip.run("injected-thoughts", model, test_concepts=4, **settings).trials
     computed.clear()
-    assert "growing" not in ip.run("localisation", model, out=tmp_path, test_concepts=6, **SMALL).manifest
-    assert not sum(computed)
-
-
-def test_probes_are_fitted_again_on_the_activations_that_are_stored(model, tmp_path, monkeypatch):
-    settings = tiny.SMALL | {
-        "concepts": None,
-        "doses": [1.0],
-        "explore_concepts": 4,
-        "out": tmp_path,
-        "progress": False,
-    }
-    small = ip.run("injected-thoughts", model, test_concepts=4, **settings)
-    before = {file: file.stat().st_mtime_ns for file in tmp_path.glob("activations/*/shard-*")}
-    grown = ip.run("injected-thoughts", model, test_concepts=8, **settings)
-    after = {file: file.stat().st_mtime_ns for file in tmp_path.glob("activations/*/shard-*")}
-    assert before.items() <= after.items() and len(after) == 2 * len(before)
-    assert set(small.trials["id"]) < set(grown.trials["id"])
-    assert grown.trials.dropna(subset="probe_rank")["probe_rank"].mul(7).round(6).mod(1).eq(0).all()  # among 8 concepts
+    grown = ip.run("injected-thoughts", model, test_concepts=8, **settings).trials
+    assert set(small["id"]) < set(grown["id"]) and len(list(tmp_path.glob("activations/*"))) == 4
+    assert sum(computed) == grown["analysis"].isna().sum() - small["analysis"].isna().sum()
+    assert grown["probe_rank"].dropna().mul(7).round(6).mod(1).eq(0).all()  # fitted again, among eight concepts

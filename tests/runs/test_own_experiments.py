@@ -6,10 +6,12 @@ from pathlib import Path
 
 import pytest
 from commands import introspect
+from pandas.testing import assert_frame_equal
 
 import introspection_probes as ip
+from introspection_probes import kit
 
-(EXAMPLE,) = re.findall(
+EXAMPLE, SIMULATION = re.findall(
     r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/experiments/own-experiments.md").read_text(), re.S
 )
 
@@ -26,7 +28,7 @@ def test_a_file_gets_the_whole_toolkit(file, model_folder, show):
     first = introspect("run", file, "--model", model_folder, "--set", "layer=1", "--out", "run")
     assert first.exit_code == 0 and "feels" in first.output
     run = ip.load_run("run", file)
-    assert run.manifest["settings"] == {"layer": 1, "dose": 0.5, "pressure": None}
+    assert run.manifest["settings"] == {"layer": 1, "dose": 0.5, "texts": 16, "pressure": None}
     assert run.findings[0].low < run.findings[0].high
     assert ip.run(file, model_folder, out="run", layer=1, progress=False).trials.equals(run.trials)
     assert "differs in layer" in introspect("run", file, "--model", model_folder, "--out", "run").output
@@ -36,6 +38,29 @@ def test_a_file_gets_the_whole_toolkit(file, model_folder, show):
 
     Path(file).write_text(EXAMPLE.replace('"feels"', '"senses"'))
     assert "senses" in introspect("report", "run", "--experiment", file).output
+
+
+def test_the_manuals_responder_fools_it(file, capsys):
+    exec(SIMULATION, {"ip": ip})
+    assert capsys.readouterr().out.count("supported") == 3
+
+
+def test_a_judge_function_gives_what_the_claim_gives(file):
+    own = runpy.run_path(file)
+
+    def judge(table):
+        rows = kit.with_shams(table)
+        shift, asked = (rows["log_odds"] - rows["sham"]).to_numpy(), (rows["keying"] == 1).to_numpy(bool)
+        parts = kit.resample(
+            lambda keep: {"naive": kit.mean(shift, keep & asked), "reversed": -kit.mean(shift, keep & ~asked)},
+            {"texts": rows["text"], "wordings": rows["word"]},
+        )
+        both = kit.weakest(parts.values())
+        claim = kit.Claim("feels", "Does the model feel noise?", "the model feels noise", "log-odds", smallest=0.25)
+        return [kit.weigh(claim, both, parts["naive"], {"yes-bias": both})]
+
+    by_function = kit.Experiment(own["Settings"], own["collect"], judge)
+    assert_frame_equal(*(ip.simulate(each, lambda *_: None, runs=2) for each in (by_function, file)))
 
 
 def test_no_folder_or_study_makes_code_run(file, model):
