@@ -11,6 +11,7 @@ import pandas as pd
 
 from .audits.folder import AUDIT_FILE
 from .audits.verdicts import Audit, load_audit
+from .design.cross_model import short_names
 from .design.experiment import Experiment
 from .errors import InputError, excerpt
 from .evidence.findings import Finding
@@ -94,7 +95,10 @@ class Comparison:
 
 
 def compare(runs: Iterable[Run | Audit | str | Path]) -> Comparison:
-    """Set runs or audits, or their folders, side by side. One model's runs of different experiments share a column."""
+    """Set runs or audits, or their folders, side by side. One model's runs of different experiments share a column.
+
+    >>> compare(["runs/a", "runs/b"]).save("both.html")
+    """
     listed = [runs] if isinstance(runs, str | Path | Run | Audit) else list(runs)
     opened = {each.folder.resolve(): each for each in map(open_folder, listed)}
     if len(opened) < 2:
@@ -145,9 +149,9 @@ def _facts(each: Run | Audit) -> Mapping[Key, Any]:
 def _label(columns: list[Column]) -> None:
     """By the shortest kind of name that tells them apart."""
     places = [Path(os.path.commonpath([folder.resolve() for folder in column.folders])) for column in columns]
+    short = short_names(list(dict.fromkeys(column.model for column in columns)))
     for labels in (
-        [Path(column.model).name for column in columns],
-        [column.model for column in columns],
+        [short[column.model] for column in columns],
         [place.name for place in places],
         [str(column.folders[0]) for column in columns],
     ):

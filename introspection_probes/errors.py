@@ -17,6 +17,7 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
 
 
 def excerpt(text: str, width: int = 60) -> str:
+    """A text in quotation marks, cut to a width that suits an error message."""
     return repr(text if len(text) <= width else text[: width - 3] + "...")
 
 

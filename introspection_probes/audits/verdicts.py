@@ -55,7 +55,10 @@ class Audit:
 
 
 def load_audit(folder: str | Path) -> Audit:
-    """Open an audit, as far as it has got. Its verdicts are computed afresh from the stored trials."""
+    """Open an audit, as far as it has got. Its verdicts are computed afresh from the stored trials.
+
+    >>> load_audit("runs/audit").table  # a row for each claim
+    """
     path = Path(folder).expanduser()
     manifest = read_audit(path)
     runs = {}

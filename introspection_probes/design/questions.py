@@ -31,7 +31,11 @@ def continued(before: Chat | None, request: str, opening: str = "") -> Chat:
 
 
 def spelt(*words: str) -> dict[str, tuple[str, ...]]:
-    """Answers, each with the spellings whose probabilities are summed."""
+    """Answers, each with the spellings whose probabilities are summed.
+
+    >>> spelt("red")
+    {'red': (' Red', ' red', 'Red', 'red')}
+    """
     answers = {}
     for word in words:
         spellings = [f" {word.title()}", f" {word}", word.title(), word]
@@ -69,5 +73,9 @@ def keyed(kind: str, pairs: Sequence[Sequence[str]]) -> list[Question]:
 
 
 def rotating(pool: Sequence[T], turn: int, count: int) -> list[T]:
-    """The next `count` of the pool. Successive turns go through all of it, so that no wording is picked."""
+    """The next `count` of the pool. Successive turns go through all of it, so that no wording is picked.
+
+    >>> rotating("abcde", turn=1, count=3)
+    ['d', 'e', 'a']
+    """
     return [pool[(turn * count + step) % len(pool)] for step in range(count)]

@@ -23,7 +23,10 @@ def chance(*key: object) -> random.Random:
 
 
 def shuffled(items: Iterable[T], *seed: object, key: Callable[[T], object] = str) -> list[T]:
-    """The items in the order of their hashes. Its first few are a sample, which a larger sample contains."""
+    """The items in the order of their hashes. Its first few are a sample, which a larger sample contains.
+
+    >>> shuffled(texts, lab.seed)[: settings.texts]
+    """
     return sorted(items, key=lambda item: hashed(*seed, key(item)))
 
 

@@ -25,16 +25,39 @@ class AtSites(Intervention):
         return self._identity
 
 
-class Record(AtSites):
+class Stateful(AtSites):
+    """Gathers something as its one row runs. After a lack of memory the row runs again, so it starts afresh then."""
+
+    def __init__(self, sites: Iterable[Site], start: int) -> None:
+        super().__init__(sites, start)
+        self._begun: set[Site] = set()
+
+    def reset(self) -> None:
+        raise NotImplementedError
+
+    def step(self, site: Site, hidden: Tensor, positions: Sequence[int]) -> Tensor:
+        raise NotImplementedError
+
+    def change_at(self, site: Site, hidden: Tensor, positions: Sequence[int], scale: float) -> Tensor:
+        if positions[0] == self.start:
+            if not self._begun or site in self._begun:
+                self._begun.clear()
+                self.reset()
+            self._begun.add(site)
+        return self.step(site, hidden, positions)
+
+
+class Record(Stateful):
     """Changes nothing, and keeps what it sees from position `start` on. It serves one row, once."""
 
     def __init__(self, sites: Iterable[Site], start: int = 0) -> None:
         super().__init__(sites, start)
         self._seen: dict[Site, dict[int, Tensor]] = {}
 
-    def change_at(self, site: Site, hidden: Tensor, positions: Sequence[int], scale: float) -> Tensor:
-        if positions[0] == self.start:  # after a lack of memory, the row is run again in other parts
-            self._seen[site] = {}
+    def reset(self) -> None:
+        self._seen.clear()
+
+    def step(self, site: Site, hidden: Tensor, positions: Sequence[int]) -> Tensor:
         self._seen.setdefault(site, {})[positions[0]] = hidden.detach().clone()
         return hidden
 

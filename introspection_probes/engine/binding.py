@@ -67,6 +67,8 @@ class Binder:
         self.model, self.prompter = model, model.prompter
         self._context = model.context
         self._embeddings = model.module.get_input_embeddings().weight.shape[0]
+        self._width = model.d_model
+        self._stream = f"the residual stream of {model.name}"
         self._norms: dict[int, float] = {}
         self._fingerprint: str | None = None
         self._call = object()
@@ -125,10 +127,7 @@ class Binder:
 
     def _check_vector(self, intervention: Intervention, layer: int) -> None:
         model, vector, origin = self.model, intervention.vector, intervention.origin
-        if vector is not None and len(vector) != model.d_model:
-            raise InputError(
-                f"The vector has width {len(vector)}, but the residual stream of {model.name} has {model.d_model}."
-            )
+        intervention.check_width(self._width, self._stream)
         if origin is None:
             return
         self._fingerprint = self._fingerprint or model.fingerprint

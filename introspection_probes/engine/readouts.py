@@ -24,7 +24,12 @@ _Picks = Sequence[tuple[int, int, int]]
 
 
 def logprobs(model: Model, trials: Trials, answers: Sequence[Answer], *, grad: bool = False) -> Tensor:
-    """The log-probability of each answer (text or token ids, of any length) after each trial: `[trial, answer]`."""
+    """The log-probability of each answer (text or token ids, of any length) after each trial: `[trial, answer]`.
+
+    >>> logprobs(model, ["The sky is", "Grass is"], [" blue", " green"])  # shape [2, 2]
+
+    An answer is scored as it is spelt, so one that follows a word begins with a space.
+    """
     prompts = as_trials(trials)
     answers = listed(answers, "answers")
     if not answers:
@@ -90,7 +95,10 @@ def spell_answers(binder: Binder, trial: Trial, answers: Sequence[Answer]) -> tu
 
 @shrinking
 def score(model: Model, texts: Trials, *, grad: bool = False) -> Tensor:
-    """Each text's summed log-probability, `[text]`. A start token goes first, so that the first word counts."""
+    """Each text's summed log-probability, `[text]`. A start token goes first, so that the first word counts.
+
+    >>> good, bad = score(model, ["The cats sleep.", "The cats sleeps."])
+    """
     with model.executing(grad) as layout:
         binder, start = Binder(model), model.prompter.start_token()
         rows: list[Row] = []

@@ -183,5 +183,8 @@ class Activations:
 
 
 def load_activations(folder: str | Path) -> Activations:
-    """Open a folder that `capture(..., out=folder)` completed."""
+    """Open a folder that `capture(..., out=folder)` completed.
+
+    >>> load_activations("activations").layer(12)  # [row, d_model]; only this layer is read
+    """
     return Activations(ShardFolder(Path(folder).expanduser()))

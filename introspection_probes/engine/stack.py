@@ -154,15 +154,14 @@ class Stack:
 
         `only` lists the tokens whose logits are wanted.
         """
-        if only and not self._unembeds_some:
-            return self._unembed(hidden, None)[:, only]
-        return self._unembed(hidden, only or None)
+        if only and self._unembeds_some:
+            return self._unembed(hidden, only)
+        logits = self._unembed(hidden, None)
+        return logits[:, only] if only else logits
 
     def _unembed(self, hidden: Tensor, only: list[int] | None) -> Tensor:
         head = self.module.get_output_embeddings()
         wide = unembed_in_float32(head, only)
-        if only and not wide:
-            return self._unembed(hidden, None)[:, only]
         # One token per row, so that no position lies beyond the context.
         tokens = torch.zeros(len(hidden), 1, dtype=torch.long)
         swaps: list[Swap] = [(head, "forward", wide)] if wide else []
@@ -199,7 +198,8 @@ class Stack:
         # A forward that biases or masks logits by token id needs all of them.
         with torch.no_grad(), suppress(RuntimeError, IndexError):
             some = self._unembed(outputs[-1][0], [7, 3, 5])
-            self._unembeds_some = close(some, rebuilt[:, [7, 3, 5]], outputs[-1].dtype)
+            # A head that cannot be taken apart gives every token's logit.
+            self._unembeds_some = some.shape[1] == 3 and close(some, rebuilt[:, [7, 3, 5]], outputs[-1].dtype)
 
 
 def _rotary_switches(config: Any) -> set[int]:

@@ -45,7 +45,10 @@ class Estimator(Protocol):
 
 
 class IfMeasured(tuple[str, ...]):
-    """The parts of a control that only some runs have, as those with a second model do. Others go without it."""
+    """The parts of a control that only some runs have, as those with a second model do. Others go without it.
+
+    >>> controls={"the text": ["beyond text"], "a second model": IfMeasured(["beyond text", "beyond second"])}
+    """
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,13 @@ def log_odds(answers: Sequence[str], logprobs: Sequence[float], target: str) -> 
 
 
 def with_shams(table: pd.DataFrame) -> pd.DataFrame:
-    """The scored trials that have an intervention, each with its sham's `sham` log-odds and `sham_mass`."""
+    """The scored trials that have an intervention, each with its sham's `sham` log-odds and `sham_mass`.
+
+    >>> rows = with_shams(table)
+    >>> shift = rows["log_odds"] - rows["sham"]
+
+    A sham is a row whose `arm` is "sham", with the same prompt and answers.
+    """
     scored = table[table["mass"].notna()]
     shams = scored[scored["arm"] == "sham"].drop_duplicates("twin").set_index("twin")
     rows = scored[scored["arm"] != "sham"]

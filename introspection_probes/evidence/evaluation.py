@@ -30,7 +30,11 @@ def findings(claims: Iterable[Claim], table: Any, alpha: float = ALPHA) -> list[
 
 @dataclass(frozen=True)
 class Evidence:
-    """What a check gets: a claim with its `rows`, the whole `table`, and the estimates, each worked out on demand."""
+    """What a check gets: a claim with its `rows`, the whole `table`, and the estimates, each worked out on demand.
+
+    >>> def enough(evidence):
+    ...     return checks.at_least("There are enough texts", evidence.rows["text"].nunique(), 8, "Use more texts.")
+    """
 
     claim: Claim
     table: Any

@@ -66,6 +66,8 @@ class Coloured:
 
 @dataclass(frozen=True)
 class Table:
+    """A data frame with a title and a caption. With a `name`, it is also in `run.tables`, and saved as a CSV file."""
+
     title: str
     caption: str
     rows: pd.DataFrame
@@ -80,6 +82,8 @@ Exhibit = Heatmaps | Matrix | Scatter | Curves | Coloured | Table
 
 @dataclass(frozen=True)
 class Section:
+    """A part of the report. `name` is its anchor. An `exploratory` one is marked as no basis for a verdict."""
+
     name: str
     title: str
     exhibits: list[Exhibit]
@@ -89,6 +93,13 @@ class Section:
 
 @dataclass(frozen=True)
 class Exhibits:
+    """All that a report shows beside the findings.
+
+    >>> Exhibits("", [Section("rates", "Rates", [Table("By arm", "A caption.", frame)])], [], filters=("arm",))
+
+    `controls` are shown below the findings' own ladders of controls.
+    """
+
     setting: str  # a sentence or two on what the findings rest on
     sections: list[Section]
     controls: list[Exhibit]

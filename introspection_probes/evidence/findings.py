@@ -25,6 +25,10 @@ class Finding:
     controls: Mapping[str, Estimate] = field(repr=False)
     checks: Sequence[Check] = field(repr=False)
 
+    @property
+    def effect(self) -> Estimate:
+        return Estimate(self.estimate, self.low, self.high)
+
     def with_caveat(self, caveat: str) -> "Finding":
         """Says what a positive does not show."""
         return replace(self, reason=f"{self.reason} {caveat}") if self.verdict == "supported" else self
@@ -33,7 +37,7 @@ class Finding:
         return {
             "claim": self.claim,
             "verdict": self.verdict,
-            **_interval(Estimate(self.estimate, self.low, self.high)),
+            **_interval(self.effect),
             "reason": self.reason,
             "unit": self.about.unit,
             "no_effect": self.about.null,

@@ -25,7 +25,10 @@ _DIRECTION = re.compile(r"direction\.(0|[1-9]\d*)")
 
 
 def export_gguf(model: Model, injections: Inject | Iterable[Inject], path: str | Path, overwrite: bool = False) -> None:
-    """Write a control vector that, at strength 1, does in llama.cpp what these injections do here."""
+    """Write a control vector that, at strength 1, does in llama.cpp what these injections do here.
+
+    >>> export_gguf(model, [Inject(vectors["ocean", 18], 18, dose=0.5)], "ocean.gguf")
+    """
     from gguf import GGUFWriter
 
     trial = Trial([0], injections)

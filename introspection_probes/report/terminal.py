@@ -120,8 +120,7 @@ def _verdict(finding: Finding) -> Text:
 
 
 def _estimate(finding: Finding) -> str:
-    measured = finding.verdict != "unmeasurable"
-    return f"{number(finding.estimate)} ({number(finding.low)} to {number(finding.high)})" if measured else ""
+    return "" if finding.verdict == "unmeasurable" else str(finding.effect)
 
 
 def steering_table(checked: pd.DataFrame, dose: float) -> Table:

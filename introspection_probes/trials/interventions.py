@@ -84,9 +84,12 @@ class Intervention:
         here = re.sub("hook_resid_post$", OUTPUT, re.sub("hook_resid_pre$", INPUT, hook.name))
         if here not in (str(site), str(Site(self.layer + 1, INPUT))):
             raise InputError(f"{self!r} acts on {site}, but was attached to {hook.name}.")
-        if self.vector is not None and len(self.vector) != states.shape[-1]:
-            raise InputError(f"The vector has width {len(self.vector)}, but {site} has {states.shape[-1]}.")
+        self.check_width(states.shape[-1], str(site))
         return self.on_sequences(site, states, slice(start, stop))
+
+    def check_width(self, width: int, place: str) -> None:
+        if self.vector is not None and len(self.vector) != width:
+            raise InputError(f"The vector has width {len(self.vector)}, but {place} has {width}.")
 
     def on_sequences(self, site: Site, states: Tensor, where: slice, scale: float = 1.0) -> Tensor:
         """Change TransformerLens's `[row, position, ...]`."""
@@ -182,14 +185,20 @@ class Inject(_VectorIntervention):
 
 
 class Replace(_VectorIntervention):
-    """Put a vector in place of the state."""
+    """Put a vector in place of the state.
+
+    >>> Replace(state, layer=12, span="Paris")  # at the tokens of that word
+    """
 
     def change(self, hidden: Tensor, positions: Sequence[int], scale: float) -> Tensor:
         return self.vector.to(hidden).expand_as(hidden)
 
 
 class ProjectOut(_VectorIntervention):
-    """Remove the state's component along a vector."""
+    """Remove the state's component along a vector.
+
+    >>> ProjectOut(probe.direction(), probe.layer)  # at every token, generated ones too
+    """
 
     def _take(self, vector: Any) -> None:
         super()._take(vector)

@@ -54,7 +54,10 @@ class Attention(Drawn):
 
 
 def attention(model: Model, trial: Any, heads: Any = None) -> Attention:
-    """The patterns of `heads` ("9.6", or "attn 9" for a layer's), by default all, while the model reads a trial."""
+    """The patterns of `heads` ("9.6", or "attn 9" for a layer's), by default all, while the model reads a trial.
+
+    >>> attention(model, "When John and Mary went to the store, John gave a drink to", ["9.9"])
+    """
     with model.executing():
         if heads is None:
             heads = [f"attn {n}" for n, block in enumerate(model.stack.anatomy) if HEADS in block.kinds] or "attn 0"

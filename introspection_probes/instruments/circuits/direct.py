@@ -49,7 +49,12 @@ class LogitAttribution(Drawn):
 
 
 def logit_attribution(model: Model, trials: Trials, answers: Any) -> LogitAttribution:
-    """Split the logit difference of two `answers`, or of each trial's two, among the heads and MLPs."""
+    """Split the logit difference of two `answers`, or of each trial's two, among the heads and MLPs.
+
+    >>> logit_attribution(model, "The opposite of hot is", (" cold", " warm"))
+
+    Only direct effects count: what a part adds to the last residual stream, and not what later parts make of it.
+    """
     listed, layers = as_trials(trials), range(model.n_layers)
     if not listed:
         raise InputError("No trials were given.")

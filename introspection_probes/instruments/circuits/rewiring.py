@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ...engine.activations import AtSites
+from ...engine.activations import Stateful
 from ...trials.sites import Site
 from .ablation import By, means
 from .graph import Graph
@@ -14,7 +14,7 @@ from .pairs import Pair
 from .runs import Activations, last_states, with_more, within_budget
 
 
-class _Rewire(AtSites):
+class _Rewire(Stateful):
     """As each writer runs, what it adds beyond its ablated value is noted against the readers that it is cut from."""
 
     def __init__(self, graph: Graph, cut: Tensor, sources: Activations, ablated: Activations, start: int) -> None:
@@ -23,11 +23,12 @@ class _Rewire(AtSites):
         self._sources = sources
         self.excess = torch.empty(len(graph.readers), *sources[graph.sources[0]].shape, device=cut.device)
 
-    def change_at(self, site: Site, hidden: Tensor, positions: Sequence[int], scale: float) -> Tensor:
-        if (site, positions[0]) == (self.sites[0], self._start):  # the row begins, perhaps again after a lack of memory
-            self.excess.zero_()
-            for source, states in self._sources.items():
-                self._note(source, states, slice(None))
+    def reset(self) -> None:
+        self.excess.zero_()
+        for source, states in self._sources.items():
+            self._note(source, states, slice(None))
+
+    def step(self, site: Site, hidden: Tensor, positions: Sequence[int]) -> Tensor:
         here = slice(positions[0] - self._start, positions[-1] + 1 - self._start)
         if site in self._graph.reads:
             return hidden - self.excess[self._graph.reads[site], here].to(hidden)
@@ -71,7 +72,7 @@ class Rewiring:
         if self._ablation == "mean":
             rows = [torch.arange(start, len(pair)).clamp(max=1) for pair, start in zip(pairs, starts, strict=True)]
             return sources, [{site: mean[own] for site, mean in self._means.items()} for own in rows]
-        twins = graph.outputs([pair.corrupted for pair in pairs], starts)
+        corrupted = graph.outputs([pair.corrupted for pair in pairs], starts)
         if self._ablation == "zero":
-            return sources, [{site: torch.zeros_like(states) for site, states in twin.items()} for twin in twins]
-        return sources, twins
+            return sources, [{site: torch.zeros_like(states) for site, states in run.items()} for run in corrupted]
+        return sources, corrupted

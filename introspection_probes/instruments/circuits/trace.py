@@ -46,7 +46,10 @@ class Trace(Drawn):
 
 
 def trace(model: Model, trial: Any) -> Trace:
-    """Follow the vector of the trial's one `Inject`. Its other interventions are made in both runs."""
+    """Follow the vector of the trial's one `Inject`. Its other interventions are made in both runs.
+
+    >>> trace(model, Trial(prompt, Inject(vectors["ocean", 12], 12, dose=0.5)))
+    """
     with model.executing():
         run = Binder(model).bind(one_trial(trial))
         injections = [edit for edit in run.edits if isinstance(edit.intervention, Inject)]

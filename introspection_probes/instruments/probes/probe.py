@@ -126,7 +126,10 @@ def as_message(text: str) -> list[dict[str, str]]:
 
 
 def load_probe(path: str | Path) -> Probe:
-    """Open a file that `Probe.save` wrote."""
+    """Open a file that `Probe.save` wrote.
+
+    >>> load_probe("runs/truth/probe.safetensors").predict(model, ["Honey is made by bees."])
+    """
     tensors, details = read_tensors(Path(path).expanduser(), FORMAT, VERSION)
     if details is None or set(tensors) != set(_TENSORS) or not set(_DETAILS) <= set(details):
         raise InputError(f"{path} is not a probe that this package saved.")
