@@ -154,17 +154,17 @@ class Stack:
 
         `only` lists the tokens whose logits are wanted.
         """
-        if only and self._unembeds_some:
-            return self._unembed(hidden, only)
-        logits = self._unembed(hidden, None)
+        head = self.module.get_output_embeddings()
+        if only and self._unembeds_some and (narrow := unembed_in_float32(head, only)):
+            return self._logits(hidden, narrow)
+        logits = self._logits(hidden, unembed_in_float32(head))
         return logits[:, only] if only else logits
 
-    def _unembed(self, hidden: Tensor, only: list[int] | None) -> Tensor:
-        head = self.module.get_output_embeddings()
-        wide = unembed_in_float32(head, only)
+    def _logits(self, hidden: Tensor, forward: Callable[[Tensor], Tensor] | None) -> Tensor:
+        """With `forward` in the place of the output layer's own, if one is given."""
         # One token per row, so that no position lies beyond the context.
         tokens = torch.zeros(len(hidden), 1, dtype=torch.long)
-        swaps: list[Swap] = [(head, "forward", wide)] if wide else []
+        swaps: list[Swap] = [(self.module.get_output_embeddings(), "forward", forward)] if forward else []
         output = self.run(tokens, range(0), lambda _, state: state, hidden[:, None], swaps, finish=True)
         return output.logits[:, 0].float()
 
@@ -197,9 +197,9 @@ class Stack:
         self.d_model, self.vocabulary = outputs[-1].shape[-1], logits.shape[-1]
         # A forward that biases or masks logits by token id needs all of them.
         with torch.no_grad(), suppress(RuntimeError, IndexError):
-            some = self._unembed(outputs[-1][0], [7, 3, 5])
-            # A head that cannot be taken apart gives every token's logit.
-            self._unembeds_some = some.shape[1] == 3 and close(some, rebuilt[:, [7, 3, 5]], outputs[-1].dtype)
+            if narrow := unembed_in_float32(self.module.get_output_embeddings(), [7, 3, 5]):
+                some = self._logits(outputs[-1][0], narrow)
+                self._unembeds_some = close(some, rebuilt[:, [7, 3, 5]], outputs[-1].dtype)
 
 
 def _rotary_switches(config: Any) -> set[int]:
