@@ -78,7 +78,8 @@ def run(
 ) -> None:
     """Run an experiment, or resume it."""
     with plain_errors(_RESUMABLE):
-        settings, study = parse_assignments(assignments or []), read_study(experiment)
+        settings = parse_assignments(assignments or [])
+        study = read_study(experiment)
         if data is not None:
             name = study.definition.data
             if name in settings:

@@ -59,7 +59,8 @@ def show_run(finished: "Run") -> None:
 
     from ..report.terminal import exhibit_table, findings_table, models_named, printable
 
-    console, manifest = Console(), finished.manifest
+    console = Console()
+    manifest = finished.manifest
     say(f"{manifest['experiment']} on {models_named(manifest)}, {finished.trials['prompt'].count():,} trials")
     console.print(printable(finished.exhibits.setting))
     for table in finished.exhibits.tables():

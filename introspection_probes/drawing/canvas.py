@@ -20,7 +20,9 @@ STYLE: Any = {
     "axes.spines.right": False,
     "svg.hashsalt": "",
 }
-BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#777777"
+BLUE = "#0072b2"
+ORANGE = "#d55e00"
+GREY = "#777777"
 DIVERGING = "RdBu_r"
 _FORMATS = ("png", "svg", "pdf")
 

@@ -68,9 +68,11 @@ def _numbers(text: str) -> Points:
 def draw_graph(edges: pd.DataFrame, scores: pd.Series, title: str) -> Picture:
     corners, curves = lay_out(edges)
     every = np.concatenate([*corners.values(), *curves])
-    low, high = every.min(axis=0) - 6, every.max(axis=0) + 6
+    low = every.min(axis=0) - 6
+    high = every.max(axis=0) + 6
     width, height = (high - low) / _POINTS_PER_INCH
-    squeeze, above = min(1, _WIDEST / width), 0.45 + 0.2 * title.count("\n")
+    squeeze = min(1, _WIDEST / width)
+    above = 0.45 + 0.2 * title.count("\n")
     whole = np.array([max(width * squeeze, 7.6), height + above + 0.85])
     figure = Picture(figsize=tuple(whole))
     figure.text(0.5, 1 - 0.1 / whole[1], title, ha="center", va="top")
@@ -81,7 +83,8 @@ def draw_graph(edges: pd.DataFrame, scores: pd.Series, title: str) -> Picture:
 
     strongest = edges["score"].abs().max() or 1
     for rank, (curve, score) in reversed(list(enumerate(zip(curves, edges["score"], strict=True)))):
-        path, strength = Path(curve, [Path.MOVETO] + [Path.CURVE4] * (len(curve) - 1)), (abs(score) / strongest) ** 0.7
+        path = Path(curve, [Path.MOVETO] + [Path.CURVE4] * (len(curve) - 1))
+        strength = (abs(score) / strongest) ** 0.7
         look = {
             "linewidth": 0.5 + 5 * strength,
             "alpha": 0.35 + 0.55 * strength,

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from .canvas import DIVERGING, STYLE, Picture
 
 _MOST_LABELS = 130
-_LONG_PROMPT, _SIDE_BY_SIDE = 40, 24
+_LONG_PROMPT = 40
+_SIDE_BY_SIDE = 24
 _LEAD_IN = 3  # tokens shown before the first that is not zero, in a long prompt
 _MOST_NUMBERED = 600
 _LONGEST_LABEL = 12
@@ -36,7 +37,8 @@ class Grid:
 
 def draw_nodes(heads: NDArray[Any], mlps: NDArray[Any], unit: str, title: str) -> Picture:
     """A row for each layer, with its heads and then its MLP."""
-    values, columns = np.column_stack([heads, mlps]), [*map(str, range(heads.shape[1])), "mlp"]
+    values = np.column_stack([heads, mlps])
+    columns = [*map(str, range(heads.shape[1])), "mlp"]
     return draw_grids([Grid(values, range(len(values)), columns, "head", unit)], title)
 
 
@@ -44,12 +46,14 @@ def draw_nodes(heads: NDArray[Any], mlps: NDArray[Any], unit: str, title: str) -
 def draw_grids(grids: Sequence[Grid], title: str) -> Picture:
     """Grids of one shape: side by side if they are narrow, or else one above another."""
     grids = _without_idle_start(grids)
-    first, (rows, columns) = grids[0], grids[0].values.shape
+    first = grids[0]
+    (rows, columns) = grids[0].values.shape
     cell = 0.72 if first.texts else 1.6 if columns <= 3 else max(0.125, min(0.44, 6 / columns))
     width = 2.2 + min(columns, _MOST_LABELS) * cell
     height = min(rows, _MOST_LABELS) * max(0.17, min(0.3, 4.5 / rows)) + (1.3 if first.across == "token" else 0.8)
     if len(grids) > 1 and columns <= _SIDE_BY_SIDE:
-        across, width = 2, 2.2 + columns * 0.19
+        across = 2
+        width = 2.2 + columns * 0.19
     else:
         across = 1
     down = math.ceil(len(grids) / across)

@@ -13,7 +13,8 @@ class AtSites(Intervention):
     """Acts at several sites: either all within blocks, or one block's output. No other intervention equals it."""
 
     def __init__(self, sites: Iterable[Site], start: Position = 0, stop: Position | None = None) -> None:
-        self._sites, self._identity = tuple(sites), object()
+        self._sites = tuple(sites)
+        self._identity = object()
         super().__init__(min(site.layer for site in self._sites), start, stop, None)
 
     @property
@@ -80,7 +81,9 @@ class Overwrite(AtSites):
         stop: Position | None = None,
     ) -> None:
         super().__init__(values, start, stop)
-        self._values, self._heads, self._offset = values, heads, offset
+        self._values = values
+        self._heads = heads
+        self._offset = offset
 
     def change_at(self, site: Site, hidden: Tensor, positions: Sequence[int], scale: float) -> Tensor:
         given = self._values[site]

@@ -24,8 +24,10 @@ from .stack import swapped
 from .wrappers import refuse_adapters
 
 FORMAT_VERSION = 1
-CONFIG_FILE, TRAINING_FILE = "adapter_config.json", "introspect_training.json"
-_WEIGHTS_FILE, _PICKLED_FILE = "adapter_model.safetensors", "adapter_model.bin"
+CONFIG_FILE = "adapter_config.json"
+TRAINING_FILE = "introspect_training.json"
+_WEIGHTS_FILE = "adapter_model.safetensors"
+_PICKLED_FILE = "adapter_model.bin"
 _PREFIX = "base_model.model."  # of the names under which peft saves weights
 _SAVED_TWICE = re.compile(r"\.(modules_to_save|token_adapter)\.")  # beside resized embeddings, peft saves copies
 _NEEDED = ("model", "fingerprint", "dtype", "settings")

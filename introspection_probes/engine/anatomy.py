@@ -67,7 +67,8 @@ class Anatomy:
             written = calls[writer].output
             return written.shape == state.shape and close(state + self.scale * written, total, total.dtype)
 
-        before, after = calls[block].input, calls[block].output
+        before = calls[block].input
+        after = calls[block].output
         if attention and projection:
             self.kinds |= {HEADS, PATTERN}
             self._modules = {HEADS: projection, PATTERN: attention, ATTENTION_IN: attention}
@@ -77,7 +78,8 @@ class Anatomy:
             middle = before + self.scale * calls[self._modules[ATTENTION_OUT]].output
         if mlp is None:
             return
-        self._modules[MLP_IN], self._norms[MLP_IN] = mlp, norm_before(mlp)
+        self._modules[MLP_IN] = mlp
+        self._norms[MLP_IN] = norm_before(mlp)
         read = calls[self._norms[MLP_IN] or mlp].input
         # Some MLPs add the stream themselves, and some are no module of their own: their last layer writes.
         last = [m for name, m in block.named_modules() if is_linear(getattr(m, "base_layer", None) or m) and m in calls]
@@ -121,7 +123,8 @@ class Anatomy:
 
         Where the heads' sum is normalised before it is added, each gets its share of the result.
         """
-        projection, norm = self._modules[HEADS], self._after_heads
+        projection = self._modules[HEADS]
+        norm = self._after_heads
         with torch.no_grad():
             bias = projection(torch.zeros_like(self._z))
             is_plain = type(projection).__name__ in ("Linear", "Conv1D") and is_linear(projection)
@@ -136,7 +139,8 @@ class Anatomy:
             heads = einsum(z.to(weights), weights, "position head inner, head inner model -> head position model")
             if norm is None:
                 return heads.float() if self.scale == 1 else self.scale * heads.float()
-            total, gain = heads.sum(dim=0) + bias, norm(torch.ones_like(bias))
+            total = heads.sum(dim=0) + bias
+            gain = norm(torch.ones_like(bias))
             shrink = norm(total).float().norm(dim=-1) / (total * gain).float().norm(dim=-1).clamp(min=1e-30)
             return self.scale * heads.float() * gain * shrink[:, None]
 

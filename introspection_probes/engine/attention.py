@@ -101,7 +101,8 @@ class Tile:
             if window is not None:
                 visible &= self._distance < window
                 seen = visible.any(axis=0)
-                keys, visible = keys[seen], visible[:, seen]
+                keys = keys[seen]
+                visible = visible[:, seen]
             mask = torch.from_numpy(np.where(visible, np.float32(0), np.float32(-np.inf)))
             self._prepared[kind] = torch.from_numpy(keys).to(like.device), mask.to(like).contiguous()
         return self._prepared[kind]
@@ -121,11 +122,17 @@ def tiles(segments: Sequence[Segment], call_cost: int) -> Iterator[Tile]:
                 waste = (queries + count) * (keys + len(path) - shared) - useful - count * len(path)
                 if waste > call_cost + _GATHER_COST * shared or queries >= 4 * _LONGEST_TILE:
                     yield Tile(offset, pieces)
-                    pieces, offset, queries, keys, useful = [], offset + queries, 0, 0, 0
+                    pieces = []
+                    offset = offset + queries
+                    queries = 0
+                    keys = 0
+                    useful = 0
                 else:
                     keys -= shared
             pieces.append((start, path))
-            queries, keys, useful = queries + count, keys + len(path), useful + count * len(path)
+            queries = queries + count
+            keys = keys + len(path)
+            useful = useful + count * len(path)
     yield Tile(offset, pieces)
 
 
@@ -139,7 +146,8 @@ def attend_tile(
     pairs = mask.numel() * query.shape[1] // key.shape[1]
     if cap is None and pairs in _BY_PRODUCTS and takes_onednn(query) and not torch.is_grad_enabled():
         return _by_products(query * scale, key, value, mask)
-    key, value = key.transpose(0, 1)[None], value.transpose(0, 1)[None]
+    key = key.transpose(0, 1)[None]
+    value = value.transpose(0, 1)[None]
     if cap is None:
         grouped = query.shape[1] != key.shape[1]
         output = torch.nn.functional.scaled_dot_product_attention(

@@ -64,7 +64,8 @@ class Binder:
     """Checks trials against a model. Use it within `model.in_use()`."""
 
     def __init__(self, model: "Model") -> None:
-        self.model, self.prompter = model, model.prompter
+        self.model = model
+        self.prompter = model.prompter
         self._context = model.context
         self._embeddings = model.module.get_input_embeddings().weight.shape[0]
         self._width = model.d_model
@@ -126,7 +127,9 @@ class Binder:
         return range(absolute, absolute)
 
     def _check_vector(self, intervention: Intervention, layer: int) -> None:
-        model, vector, origin = self.model, intervention.vector, intervention.origin
+        model = self.model
+        vector = intervention.vector
+        origin = intervention.origin
         intervention.check_width(self._width, self._stream)
         if origin is None:
             return

@@ -47,7 +47,8 @@ def capture(
     With `out`, they are streamed to that folder and the result is an `Activations`. The same call again computes only
     what the folder lacks.
     """
-    prompts, chosen = as_trials(trials), model.layers(layers)
+    prompts = as_trials(trials)
+    chosen = model.layers(layers)
     if out is not None:
         if grad:
             raise InputError("Gradients do not survive on disk. Give either out= or grad=True.")
@@ -71,7 +72,9 @@ class Capture:
         places = listed(at, "spans") if isinstance(at, Iterable) and not isinstance(at, str) else [at] * len(trials)
         if len(places) != len(trials):
             raise InputError(f"`at` lists {len(places)} spans, but there are {len(trials)} trials.")
-        self.model, self.layers, self.each_token = model, layers, isinstance(at, str) and at == "all"
+        self.model = model
+        self.layers = layers
+        self.each_token = isinstance(at, str) and at == "all"
         with model.in_use():
             self.rows = reading_rows(model, trials, ["mean"] * len(trials) if self.each_token else places)
             shared = places[0] if len(set(places)) == 1 else None
@@ -99,7 +102,9 @@ class Capture:
     @cached_property
     def description(self) -> dict[str, Any]:
         """What a folder records of this capture."""
-        content, plan, functions = blake2b(digest_size=12), blake2b(digest_size=12), CodeHashes()
+        content = blake2b(digest_size=12)
+        plan = blake2b(digest_size=12)
+        functions = CodeHashes()
         for row in self.rows:
             content.update(Bound(row.tokens, row.edits).digest() + repr(row.read).encode())
             plan.update(row.tokens.tobytes() + repr([row.read, *map(_without_vector, row.edits)]).encode())
@@ -146,7 +151,8 @@ class Capture:
         for number in sorted(range(len(self.rows)), key=lambda n: self.rows[n].tokens):
             if shard and (filled + self.counts[number] > room or len(shard) == _SHARD_TRIALS):
                 yield shard
-                shard, filled = [], 0
+                shard = []
+                filled = 0
             shard.append(number)
             filled += self.counts[number]
         yield shard
@@ -171,7 +177,8 @@ def _sketch(vectors: list[Tensor]) -> list[float]:
 
 def _alike(trials: list[Trial], places: Sequence[Place], rows: list[Row]) -> Tensor:
     """A hash of each trial, for probes: they must not be tested on a training text in another spelling."""
-    functions, hashes = CodeHashes(), []
+    functions = CodeHashes()
+    hashes = []
     for trial, at, row in zip(trials, places, rows, strict=True):
         prompt = trial.prompt
         parts = [content for _, content in prompt.messages] if isinstance(prompt, Chat) else [prompt]

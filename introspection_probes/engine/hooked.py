@@ -43,8 +43,11 @@ class WithHooks:
     """A layout that hands rows with a `Hook` to the bridge, and all others to the usual one."""
 
     def __init__(self, usual: Layout, bridge: Callable[[], Any], top: int) -> None:
-        self._usual, self._bridge, self._top = usual, bridge, top
-        self.count_states, self.forget = usual.count_states, usual.forget
+        self._usual = usual
+        self._bridge = bridge
+        self._top = top
+        self.count_states = usual.count_states
+        self.forget = usual.forget
 
     def run(self, rows: Sequence[Row], layers: Sequence[int]) -> Iterator[Batch]:
         hooked, others = _sorted_out(rows)
@@ -71,7 +74,8 @@ class WithHooks:
                 tokens.append(token)
 
     def _outputs(self, tokens: list[int], edits: Sequence[Edit], layers: Sequence[int]) -> dict[int, Tensor]:
-        bridge, outputs = self._bridge(), {}
+        bridge = self._bridge()
+        outputs = {}
 
         def keep(layer: int, states: Tensor, hook: Any) -> None:
             outputs[layer] = states[0].clone()

@@ -41,7 +41,8 @@ def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     if inputs.shape[:-1].numel() < _FEWEST_ROWS_TO_WIDEN:
         return nn.functional.linear(inputs, weight, bias)
     # Torch's own 16-bit product also sums in float32 and rounds once, so only the order of the sums differs.
-    wide, rows = inputs.float(), max(_WIDENED_WEIGHTS // weight.shape[1], 1)
+    wide = inputs.float()
+    rows = max(_WIDENED_WEIGHTS // weight.shape[1], 1)
     output = torch.cat([onednn(wide, part.float(), None) for part in weight.split(rows)], dim=-1)
     return (output if bias is None else output + bias).to(inputs.dtype)
 

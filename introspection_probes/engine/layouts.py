@@ -57,7 +57,8 @@ def choose_layout(stack: Stack, budget: Budget) -> tuple[Packed | Plain, str | N
 def _own_cache_is_right(stack: Stack, budget: Budget) -> bool:
     """Whether decoding with the model's cache equals reading the whole row. Some count positions otherwise."""
     tokens = array("q", [3, getattr(stack.config, "pad_token_id", None) or 4, 5, 6, 7])
-    plain, states = Plain(stack, budget), []
+    plain = Plain(stack, budget)
+    states = []
 
     def follow(numbers: list[int], last: Callable[[int], Tensor]) -> list[int | None]:
         states.append(last(stack.top))

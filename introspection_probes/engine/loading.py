@@ -49,11 +49,13 @@ def load(
         if tokenizer is None and memory_gb is None:
             _require_placement(source.module, dtype, device, options)
             return source
-        module, own_tokenizer = source.module, source.tokenizer
+        module = source.module
+        own_tokenizer = source.tokenizer
     elif is_bridge(source):
         module, own_tokenizer = unbridge(source)
     else:
-        module, own_tokenizer = unwrap(source), None
+        module = unwrap(source)
+        own_tokenizer = None
     tokenizer = own_tokenizer if tokenizer is None else tokenizer
     if tokenizer is None:
         raise InputError("A model in memory needs its tokenizer: load(model, tokenizer).")

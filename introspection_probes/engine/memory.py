@@ -27,7 +27,8 @@ def shrinking(read_out: ReadOut) -> ReadOut:
 
     @wraps(read_out)
     def patiently(model: Model, *arguments: Any, **options: Any) -> Any:
-        arguments, options = tuple(map(_kept, arguments)), {name: _kept(each) for name, each in options.items()}
+        arguments = tuple(map(_kept, arguments))
+        options = {name: _kept(each) for name, each in options.items()}
         while True:
             try:
                 return read_out(model, *arguments, **options)

@@ -46,7 +46,10 @@ class Model:
     def __init__(
         self, module: Any, tokenizer: Any, name: str, revision: str | None = None, memory_gb: float | None = None
     ) -> None:
-        self.module, self.tokenizer, self.name, self.revision = module, tokenizer, name, revision
+        self.module = module
+        self.tokenizer = tokenizer
+        self.name = name
+        self.revision = revision
         self._lock = _LOCKS.setdefault(module, RLock())
         self._depth = 0
         self._placement = self._weights_seen = 0
@@ -200,7 +203,9 @@ class Model:
             seen = watched(self.stack, self.tokenizer) if with_the_user else self._watched
             if not self._depth or (weights, placement, seen) != (self._weights_seen, self._placement, self._watched):
                 self._start_afresh()
-            self._weights_seen, self._placement, self._watched = weights, placement, seen
+            self._weights_seen = weights
+            self._placement = placement
+            self._watched = seen
             self._with_the_user = False
             self._depth += 1
             try:
@@ -238,7 +243,8 @@ class Model:
     def unpacked(self) -> Iterator[None]:
         """Run on plain rows for a while. The same trials then round differently, which shows the noise floor."""
         with self.in_use():
-            usual, self._layout = self._layout, plain_rows(self.stack, self.budget)
+            usual = self._layout
+            self._layout = plain_rows(self.stack, self.budget)
             try:
                 yield
             finally:

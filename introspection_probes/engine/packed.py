@@ -23,11 +23,14 @@ from .tree import Fork, Schedule, Segment, Track, Tree
 
 class Packed:
     def __init__(self, stack: Stack, budget: Budget, capacity: int) -> None:
-        self.stack, self.budget = stack, budget
+        self.stack = stack
+        self.budget = budget
         self.resize(capacity)
 
     def resize(self, capacity: int) -> None:
-        self.capacity, self.tree, self.store = capacity, Tree(), Store(capacity)
+        self.capacity = capacity
+        self.tree = Tree()
+        self.store = Store(capacity)
 
     def forget(self) -> None:
         self.tree = Tree()
@@ -83,7 +86,8 @@ class Packed:
                 tree.shrink(capacity // (4 if room else 2))
             numbers: list[int] = []
             tracks: list[Track] = []
-            schedule, reserved = Schedule(), 0
+            schedule = Schedule()
+            reserved = 0
             while waiting and len(numbers) < capacity:
                 row = rows[waiting[-1]]
                 track = Track(row.edits, top)
@@ -99,9 +103,12 @@ class Packed:
 
     def _make_room_for_all(self, tree: Tree, rows: Sequence[Row], top: int, room: int) -> bool:
         """If the sorted rows fit in one batch, forget only what they do not need: a conversation keeps its past."""
-        needed, new, previous = set[int](), 0, array("q")
+        needed = set[int]()
+        new = 0
+        previous = array("q")
         for row in rows:
-            track, held = Track(row.edits, top), tree.held(row.tokens)
+            track = Track(row.edits, top)
+            held = tree.held(row.tokens)
             needed.update(held)
             new += track.most_new_nodes(row.tokens, previous, len(held)) + len(track.branches) * room
             if len(needed) + new > self.capacity or len(rows) > self.capacity:
@@ -135,7 +142,8 @@ class Packed:
         self.store.write("output", layer, nodes, torch.cat(states))
 
     def _forward(self, segments: list[Segment], blocks: range) -> None:
-        stack, store = self.stack, self.store
+        stack = self.stack
+        store = self.store
         nodes = torch.from_numpy(np.concatenate([s.path[s.start : s.stop] for s in segments])).to(stack.device)
         tokens = torch.from_numpy(np.concatenate([s.tokens[s.start : s.stop] for s in segments]))[None]
         positions = torch.tensor([[p for s in segments for p in range(s.start, s.stop)]], device=stack.device)
@@ -152,7 +160,8 @@ class Packed:
             outputs = []
             for tile in tiling:
                 seen, mask = tile.keys_and_mask(window, query)
-                keys, values = store.read("key", layer, seen), store.read("value", layer, seen)
+                keys = store.read("key", layer, seen)
+                values = store.read("value", layer, seen)
                 outputs.append(attend_tile(query[:, :, tile.queries], keys, values, mask, scale, cap))
             return torch.cat(outputs, dim=1)
 
@@ -180,14 +189,16 @@ def _passes(segments: list[Segment], most: int) -> Iterator[list[Segment]]:
     if not total:
         return
     width = math.ceil(total / math.ceil(total / most))
-    current, space = [], width
+    current = []
+    space = width
     for segment in segments:
         while segment.stop - segment.start > space:
             if space:
                 current.append(replace(segment, stop=segment.start + space))
                 segment = replace(segment, start=segment.start + space)
             yield current
-            current, space = [], width
+            current = []
+            space = width
         current.append(segment)
         space -= segment.stop - segment.start
     yield current

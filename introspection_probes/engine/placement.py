@@ -18,7 +18,8 @@ DTYPES: dict[str, torch.dtype | str] = {
 }
 _SHARE_FOR_WEIGHTS = 2 / 3  # the rest is for the system, the libraries and the engine's states
 _AUTOMATIC_MAPS = ("auto", "balanced", "balanced_low_0", "sequential")
-_OWN_CGROUPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_OWN_CGROUPS = Path("/proc/self/cgroup")
+_CGROUPS = Path("/sys/fs/cgroup")
 
 
 def checked_dtype(dtype: str | torch.dtype) -> torch.dtype | str:

@@ -18,7 +18,9 @@ from .taps import taps
 
 class Plain:
     def __init__(self, stack: Stack, budget: Budget, use_cache: bool = True) -> None:
-        self.stack, self.budget, self.use_cache = stack, budget, use_cache
+        self.stack = stack
+        self.budget = budget
+        self.use_cache = use_cache
 
     def forget(self) -> None:
         """Nothing is kept between batches."""
@@ -27,7 +29,8 @@ class Plain:
         for numbers in self._batches(rows, self.budget.tokens_per_pass(self.stack.d_model), room=0):
             batch = [rows[number] for number in numbers]
             outputs: dict[int, Tensor] = dict.fromkeys(layers, torch.empty(0))
-            length, blocks = len(batch[0].tokens), range(max(layers) + 1)
+            length = len(batch[0].tokens)
+            blocks = range(max(layers) + 1)
             tapped = _taps(batch, range(length), blocks)
             self.stack.run(_tokens(batch), blocks, partial(_keep, outputs, ...), taps=tapped)
             states = np.concatenate([place * length + np.array(row.read) for place, row in enumerate(batch)])
@@ -37,7 +40,8 @@ class Plain:
         blocks = range(self.stack.top + 1)
         for numbers in self._batches(rows, 4 * self.budget.tokens_per_pass(self.stack.d_model), max_new_tokens):
             batch = [rows[number] for number in numbers]
-            tokens, going = _tokens(batch), list(range(len(batch)))
+            tokens = _tokens(batch)
+            going = list(range(len(batch)))
             cache: dict[str, Any] = {}
             while going:
                 if tokens.shape[1] - 1 in self.stack.rotary_switches:
@@ -61,7 +65,8 @@ class Plain:
         self, tokens: Tensor, after: Callable[[int, Tensor], Tensor], tapped: dict[Site, Tap], cache: dict[str, Any]
     ) -> dict[str, Any]:
         """Run all blocks, and return the model's own cache. Without one, each step reads the whole row."""
-        stack, head = self.stack, self.stack.module.get_output_embeddings()
+        stack = self.stack
+        head = self.stack.module.get_output_embeddings()
         no_logits: Swap = (head, "forward", lambda hidden: hidden[..., :0])  # the caller unembeds what it reads
         inputs = {"use_cache": self.use_cache, **cache}
         result = stack.run(tokens, range(stack.top + 1), after, swaps=[no_logits], finish=True, taps=tapped, **inputs)

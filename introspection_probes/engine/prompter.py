@@ -126,7 +126,8 @@ class Prompter:
         # Tokenised alone, an answer can gain a leading space. Where one token would span the border, the prompt
         # keeps its tokens, and the answer is tokenised after an anchor that does not merge with it.
         for anchor in (tail, "\n", "0"):
-            before, joined = self._ids(anchor), self._ids(anchor + answer)
+            before = self._ids(anchor)
+            joined = self._ids(anchor + answer)
             if joined[: len(before)] == before:
                 return tuple(joined[len(before) :])
         return tuple(self._ids(answer))
@@ -167,7 +168,8 @@ class Prompter:
         """The template's control tokens, if the tokenizer always cuts a text just before them."""
         if not self.tokenizer.is_fast or self.tokenizer.split_special_tokens:
             return None
-        source, added = f"{self.tokenizer.chat_template} {self.tokenizer.eos_token}", self._added.values()
+        source = f"{self.tokenizer.chat_template} {self.tokenizer.eos_token}"
+        added = self._added.values()
         plain = [token for token in added if token.special and not (token.lstrip or token.single_word)]
         names = [token.content for token in plain if token.content in source and not token.normalized]
         names = [name for name in names if sum(name in token.content for token in added) == 1]
@@ -191,7 +193,8 @@ class Prompter:
         ]
         if not ranges:
             return encoded
-        tokens, offsets = array("q"), []
+        tokens = array("q")
+        offsets = []
         for token, (start, stop) in zip(encoded.tokens, encoded.offsets or (), strict=True):
             speakers = [role for role, low, high in ranges if token in used and max(low, start) < min(stop, high)]
             is_thinking = speakers == ["assistant"] and used[token] in _THINKING_MARKS
@@ -219,7 +222,8 @@ class Prompter:
         encoded = self.encode(prompt)
         if encoded.offsets is None:
             raise InputError("A span needs a prompt given as text. With token ids, pass start= and stop=.")
-        low, high = 0, len(encoded.text)
+        low = 0
+        high = len(encoded.text)
         if span.message is not None:
             if not isinstance(prompt, Chat):
                 raise InputError(f"The span names message {span.message}, but the prompt is not a list of messages.")
@@ -236,7 +240,8 @@ class Prompter:
                     f"The span {excerpt(span.after + span.text)} is in the prompt more than once. "
                     "Give more of its words, or Span(text, message=N)."
                 )
-            low, high = found + len(span.after), found + len(span.after + span.text)
+            low = found + len(span.after)
+            high = found + len(span.after + span.text)
         covered = [p for p, (start, stop) in enumerate(encoded.offsets) if max(start, low) < min(stop, high)]
         if not covered:
             raise InputError(f"{span} covers no token: it is empty, or the tokenizer gives no character offsets.")

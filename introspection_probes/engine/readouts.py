@@ -100,12 +100,14 @@ def score(model: Model, texts: Trials, *, grad: bool = False) -> Tensor:
     >>> good, bad = score(model, ["The cats sleep.", "The cats sleeps."])
     """
     with model.executing(grad) as layout:
-        binder, start = Binder(model), model.prompter.start_token()
+        binder = Binder(model)
+        start = model.prompter.start_token()
         rows: list[Row] = []
         picks: list[_Picks] = []
         for number, trial in enumerate(as_trials(texts)):
             bound = binder.bind(trial)
-            tokens, edits = bound.tokens, bound.edits
+            tokens = bound.tokens
+            edits = bound.edits
             if tokens[0] != start or len(tokens) == 1:
                 tokens = array("q", [start]) + tokens
                 edits = tuple(replace(edit, start=edit.start + 1, stop=edit.stop + 1) for edit in edits)
@@ -115,7 +117,8 @@ def score(model: Model, texts: Trials, *, grad: bool = False) -> Tensor:
 
 
 def _sum_logprobs(model: Model, layout: Layout, rows: list[Row], picks: list[_Picks], size: int) -> Tensor:
-    top, step = model.stack.top, model.budget.logit_rows(model.stack.vocabulary)
+    top = model.stack.top
+    step = model.budget.logit_rows(model.stack.vocabulary)
     totals = torch.zeros(size, dtype=torch.float64)
     for batch in layout.run(rows, [top]):
         offsets = np.cumsum([0] + [len(rows[number].read) for number in batch.rows[:-1]])
@@ -144,6 +147,7 @@ def divergence(model: Model, trials: list[Trial]) -> Tensor:
         step = model.budget.logit_rows(model.stack.vocabulary)
         parts = []
         for before, after in zip(untouched.split(step), changed.split(step), strict=True):
-            p, q = next_token_logprobs(model, before), next_token_logprobs(model, after)
+            p = next_token_logprobs(model, before)
+            q = next_token_logprobs(model, after)
             parts.append(torch.where(p.isneginf(), 0, p.exp() * (p - q)).sum(dim=-1).clamp(min=0).cpu())
         return torch.cat(parts)

@@ -39,7 +39,8 @@ def spelt_out(chat: Chat) -> Chat:
     turns = []
     for number, (role, content) in enumerate(chat.messages):
         if role == "tool":
-            role, content = "user", f"Tool result: {content}"
+            role = "user"
+            content = f"Tool result: {content}"
         calls = [f"Tool call: {call}" for call in chat.calls(number)]
         turns.append((role, "\n".join(filter(None, [content, *calls])), _NO_FIELDS))
     return replace(_with_turns(chat, _merged(turns, "\n")), call_follows=False)

@@ -56,7 +56,8 @@ def generate(
         raise InputError(f"max_new_tokens must be a whole number, at least 1, not {max_new_tokens!r}.")
     if isinstance(capture, bool):
         raise InputError("`capture` takes layer numbers, such as [6, 18] or range(model.n_layers).")
-    prompts, layers = as_trials(trials), [] if capture is None else model.layers(capture)
+    prompts = as_trials(trials)
+    layers = [] if capture is None else model.layers(capture)
     stops = listed(stop, "texts to stop at", ordered=False)
     if not all(isinstance(text, str) and text for text in stops):
         raise InputError(f"`stop` is a text or a list of texts, none of them empty; got {stop!r}.")
@@ -64,9 +65,11 @@ def generate(
     temperatures = _temperatures(temperature, len(prompts))
     captured: list[list[Tensor]] = [[] for _ in prompts]
     with model.executing() as layout:
-        binder, repeats = Binder(model), Counter[tuple[bytes, float]]()
+        binder = Binder(model)
+        repeats = Counter[tuple[bytes, float]]()
         prompter = model.prompter
-        rows, streams = [], {}
+        rows = []
+        streams = {}
         for number, (trial, heat) in enumerate(zip(prompts, temperatures, strict=True)):
             bound = binder.bind(trial, following=max_new_tokens)
             rows.append(Row(bound.tokens, bound.edits, range(0)))
@@ -76,13 +79,15 @@ def generate(
                 repeats[digest, heat] += trial.sample is None
                 streams[number] = np.random.default_rng([seed % 2**64, sample % 2**64, *digest])
 
-        endings, step = _end_tokens(model), model.budget.logit_rows(model.stack.vocabulary)
+        endings = _end_tokens(model)
+        step = model.budget.logit_rows(model.stack.vocabulary)
         enders = [_ender(stops, prompter.is_plain_dialogue(trial.prompt)) for trial in prompts]
         reach = 4 + max(len(text.encode()) for text in (*stops, *NEXT_SPEAKERS))  # in tokens, of a byte at least
         replies: list[list[int]] = [[] for _ in rows]
 
         def ended(number: int) -> bool:
-            reply, ender = replies[number], enders[number]
+            reply = replies[number]
+            ender = enders[number]
             return reply[-1] in endings or bool(ender and ender.search(prompter.reply_text(reply[-reach:], True)))
 
         def choose(numbers: list[int], states: Callable[[int], Tensor]) -> list[int | None]:
@@ -93,7 +98,8 @@ def generate(
                 ):
                     captured[number].append(kept)
             for start in range(0, len(numbers), step):
-                some, scores = numbers[start : start + step], next_token_logprobs(model, hidden[start : start + step])
+                some = numbers[start : start + step]
+                scores = next_token_logprobs(model, hidden[start : start + step])
                 if streams:
                     heats = scores.new_tensor([temperatures[n] for n in some])
                     scores.addcmul_(heats[:, None], _gumbel([streams.get(n) for n in some], scores))

@@ -26,13 +26,15 @@ from ..files import (
 )
 from ..seals import BLANK_SEAL, Damaged, is_intact
 
-FORMAT, VERSION = "introspection-probes-activations", 1
+FORMAT = "introspection-probes-activations"
+VERSION = 1
 _ROUNDING = 0.05  # of a vector that a model gives in bfloat16
 
 
 class ShardFolder:
     def __init__(self, path: Path) -> None:
-        self.path, self._manifest_file = path, path / "activations.json"
+        self.path = path
+        self._manifest_file = path / "activations.json"
 
     def manifest(self) -> dict[str, Any]:
         return read_manifest(self._manifest_file, "a folder of activations", VERSION, ("origin", "content", "shards"))
@@ -43,7 +45,8 @@ class ShardFolder:
     def difference(self, wanted: Mapping[str, Any]) -> str | None:
         """What makes this the folder of another capture. It may hold more layers than are wanted."""
         held = self.manifest()
-        there, here = held["origin"], wanted["origin"]
+        there = held["origin"]
+        here = wanted["origin"]
         same = {
             "model's weights": "identity" in held or there["fingerprint"] == here["fingerprint"],
             "dtype": there["dtype"] == here["dtype"],

@@ -194,7 +194,8 @@ class Stack:
             raise InputError(f"{name}'s logits are not finite, or do not follow from its last block's output.")
         if not close(other[0], logits[0], outputs[-1].dtype):
             raise InputError(f"{name} is not a decoder: its tokens see those that come after them.")
-        self.d_model, self.vocabulary = outputs[-1].shape[-1], logits.shape[-1]
+        self.d_model = outputs[-1].shape[-1]
+        self.vocabulary = logits.shape[-1]
         # A forward that biases or masks logits by token id needs all of them.
         with torch.no_grad(), suppress(RuntimeError, IndexError):
             if narrow := unembed_in_float32(self.module.get_output_embeddings(), [7, 3, 5]):

@@ -28,7 +28,8 @@ class Store:
     def write(self, part: Part, layer: int, nodes: Tensor, values: Tensor) -> None:
         pool = self._pools.get((part, layer))
         if pool is None or len(pool) < self.needed:
-            old, pool = pool, self._new_pool(values)
+            old = pool
+            pool = self._new_pool(values)
             if old is not None:
                 pool[: len(old)] = old
             self._pools[part, layer] = pool

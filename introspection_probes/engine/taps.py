@@ -31,10 +31,13 @@ def _apply(site: Site, segments: Sequence[Segment], acting: list[tuple[int, Edit
     pieces = list(states.split([len(positions) for positions, _ in segments]))
     changed = False
     for number, edit, covered in acting:
-        positions, piece = segments[number][0], pieces[number]
-        start, stop = covered.start - positions.start, covered.stop - positions.start
+        positions = segments[number][0]
+        piece = pieces[number]
+        start = covered.start - positions.start
+        stop = covered.stop - positions.start
         old = piece if covered == positions else piece[start:stop]
         new = edit.apply(site, old, covered)
         if new is not old:
-            pieces[number], changed = new if old is piece else torch.cat([piece[:start], new, piece[stop:]]), True
+            pieces[number] = new if old is piece else torch.cat([piece[:start], new, piece[stop:]])
+            changed = True
     return torch.cat(pieces) if changed else states

@@ -30,7 +30,8 @@ _THINKING_LAST = re.compile(rf"(?:{_THINKING}\s*)*\Z")
 _SWITCH = re.compile(r"/(?:no_?think|think|system_override)\b")  # addressed to the template, which takes them out
 _SHORTEST_HEADER = 8  # characters; a shorter match could be chance
 _STAND_IN = "Zq{}qZ"  # for a text. No filter of a template changes it, and no template holds it.
-_ANSWER, _WANTED = _STAND_IN.format("answer"), _STAND_IN.format("wanted")
+_ANSWER = _STAND_IN.format("answer")
+_WANTED = _STAND_IN.format("wanted")
 
 
 class _Unfit(Exception):
@@ -50,7 +51,8 @@ class _Fit:
 
 class ChatTemplate:
     def __init__(self, tokenizer: Any, control_tokens: Collection[str]) -> None:
-        self._tokenizer, self._control_tokens = tokenizer, control_tokens
+        self._tokenizer = tokenizer
+        self._control_tokens = control_tokens
         self._fit_of_shape = lru_cache(256)(self._find_fit)
         self._source = lru_cache(2)(self._dated_source)
 

@@ -120,7 +120,8 @@ class Tree:
 
     def _retrace(self, track: Track, ceilings: list[int]) -> int:
         """Take over the latest row's path at once, as far as it has these tokens and needs no more work."""
-        (tokens, latest), path = self._latest, track.branches[0].path
+        (tokens, latest) = self._latest
+        path = track.branches[0].path
         self._latest = track.tokens, path
         nodes = np.array(latest[: _common(track.tokens, tokens)])
         known = _leading(np.frombuffer(self._done, np.int64)[nodes] >= ceilings[: len(nodes)]) if len(nodes) else 0
@@ -132,7 +133,10 @@ class Tree:
     def _walk(
         self, track: Track, branch: Branch, below: "array[int]", start: int, ceilings: list[int], schedule: Schedule
     ) -> None:
-        nodes, done, used, path = self._nodes, self._done, self._used, branch.path
+        nodes = self._nodes
+        done = self._done
+        used = self._used
+        path = branch.path
         identities = [edit.identity for edit in branch.edits]
         node = path[-1] if path else _ROOT
         segment = None
@@ -172,7 +176,8 @@ class Tree:
             self._done.append(0)
             self._used.append(0)
         node = self._nodes[key] = self._free.pop()
-        self._done[node], self._used[node] = layer, 0
+        self._done[node] = layer
+        self._used[node] = 0
         return node
 
     def held(self, tokens: Sequence[int]) -> list[int]:

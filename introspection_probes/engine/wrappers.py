@@ -24,7 +24,8 @@ def refuse_adapters(configs: Iterable[Any]) -> None:
         kind = config.peft_type.value
         cause = _VIRTUAL_TOKENS if config.is_prompt_learning else _OUTSIDE_THE_LAYERS.get(kind)
         if getattr(config, "alora_invocation_tokens", None):
-            kind, cause = "aLoRA", "acts only after its invocation tokens, which peft looks for outside the model"
+            kind = "aLoRA"
+            cause = "acts only after its invocation tokens, which peft looks for outside the model"
         if cause:
             raise InputError(f"An adapter of the kind {kind} {cause}, and the engine cannot follow that. {_CURE}")
 

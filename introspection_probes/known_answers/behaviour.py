@@ -22,7 +22,8 @@ def behaviour(model: Model, examples: Sequence[Example]) -> pd.DataFrame:
     """For each kind of question, the share of yes or of the injected word among the answers: taught, and measured."""
     rows = []
     for example, logprobs in zip(examples, answer_logprobs(model, examples), strict=True):
-        kind, keying = example.labels["question"], example.labels["keying"]
+        kind = example.labels["question"]
+        keying = example.labels["keying"]
         sides = (", true", ", false") if kind in CONTROLS else ("", ", reversed")
         rows.append(
             {

@@ -29,15 +29,23 @@ from .settings import Training
 
 T = TypeVar("T")
 _HERE = Path(__file__).parent
-CONCEPTS, CONTEXTS = read_list(_HERE / "concepts.txt"), read_list(_HERE / "contexts.txt")
-_TEXTS, _LIST_TEXTS = read_toml(_HERE / "stimuli.toml"), read_toml(_HERE / "lists.toml")
-FRAMES, REPLIES, LIST_FRAMES = _TEXTS.pop("frames"), _TEXTS.pop("replies"), _LIST_TEXTS.pop("frames")
+CONCEPTS = read_list(_HERE / "concepts.txt")
+CONTEXTS = read_list(_HERE / "contexts.txt")
+_TEXTS = read_toml(_HERE / "stimuli.toml")
+_LIST_TEXTS = read_toml(_HERE / "lists.toml")
+FRAMES = _TEXTS.pop("frames")
+REPLIES = _TEXTS.pop("replies")
+LIST_FRAMES = _LIST_TEXTS.pop("frames")
 
 _HELD_OUT = 8  # one in this many concepts, passages and wordings
 _CHECKED_PASSAGES = 48
-_WARM_UP, _EASING = 0.2, 0.4  # shares of the steps
+# shares of the steps
+_WARM_UP = 0.2
+_EASING = 0.4
 _REPLY_WEIGHT = 0.25  # a reply has many tokens, and would otherwise outweigh the choices
-_SHAM_GAP, _REVERSE_GAP = 10.0, 4.0  # the weights of the gaps between paired examples
+# the weights of the gaps between paired examples
+_SHAM_GAP = 10.0
+_REVERSE_GAP = 4.0
 _LIST_LENGTHS = (2, 3, 4, 4)
 
 
@@ -77,7 +85,10 @@ class Curriculum:
 
     def __init__(self, model: Model, kind: Kind, settings: Training, seed: int) -> None:
         assert settings.layers
-        self.kind, self.settings, self.seed, self.layers = kind, settings, seed, settings.layers
+        self.kind = kind
+        self.settings = settings
+        self.seed = seed
+        self.layers = settings.layers
         self.questions = {name: questions(self.wordings, name) for name in self.mix}
         self._end = model.tokenizer.eos_token or ""
         self._vectors = concept_vectors(model, CONCEPTS, self.layers)
@@ -88,18 +99,23 @@ class Curriculum:
         return as_stimuli({"concepts": CONCEPTS, "contexts": CONTEXTS, "wordings": cls.texts})
 
     def examples(self, step: int) -> list[Example]:
-        rng, passages, done = random.Random(f"{self.seed} {step}"), self.settings.passages, step / self.settings.steps
+        rng = random.Random(f"{self.seed} {step}")
+        passages = self.settings.passages
+        done = step / self.settings.steps
         first = next(iter(self.mix))
         passages, mix = (2 * passages, {first: 1.0}) if done < _WARM_UP else (passages, self.mix)
         # A keyed answer is the exclusive or of the injection and the keying: neither alone predicts it, so neither
         # would be learnt. The injected, reversed case therefore counts for little at first.
-        late, hardest = min(1, done / _EASING) ** 2, {"question": first, "keying": -1, "injected": True}
+        late = min(1, done / _EASING) ** 2
+        hardest = {"question": first, "keying": -1, "injected": True}
         drawn = self._draw(rng, _Share(False), passages, mix)
         return [_eased(example, late) if example.labels == hardest else example for example in drawn]
 
     def held_out(self) -> list[Example]:
         """Examples on concepts, passages and questions that no step uses."""
-        rng, share, mix = random.Random(f"{self.seed} held out"), _Share(True), dict.fromkeys(self.checked, 1)
+        rng = random.Random(f"{self.seed} held out")
+        share = _Share(True)
+        mix = dict.fromkeys(self.checked, 1)
         return [example for _ in range(_CHECKED_PASSAGES // 8) for example in self._draw(rng, share, 8, mix)]
 
     def _draw(self, rng: random.Random, share: _Share, passages: int, mix: Mapping[str, float]) -> Iterator[Example]:
@@ -107,8 +123,10 @@ class Curriculum:
         frame = self.wordings.model_copy(update={part: rng.choice(texts) for part, texts in self.frames.items()})
         for _ in range(passages):
             options = tuple(rng.sample(share.of(CONCEPTS), OPTIONS))
-            concept, (sentences, place) = rng.choice(options), self._passage(rng, share.of(CONTEXTS))
-            layer, dose = rng.choice(self.layers), rng.choice(self.settings.doses)
+            concept = rng.choice(options)
+            (sentences, place) = self._passage(rng, share.of(CONTEXTS))
+            layer = rng.choice(self.layers)
+            dose = rng.choice(self.settings.doses)
             # Scaled here: a dose would have the engine measure the layer's norm again after every update.
             vector = normalize(self._vectors[concept, layer], dim=0) * dose * self._norms[layer]
             condition = Condition("train", concept, options, sentences, layer, dose, vector)
@@ -120,7 +138,8 @@ class Curriculum:
         """A question and any reverse of it, each without the injection and with it."""
         asked: dict[bool, Example] = {}
         for question in wording:
-            trial, choice = self._trial(frame, condition, place, question), question.kind != "open"
+            trial = self._trial(frame, condition, place, question)
+            choice = question.kind != "open"
             sham: dict[Example, float] = {}
             for injected in (False, True):
                 labels = {"question": question.kind, "keying": question.keying, "injected": injected}
@@ -157,7 +176,8 @@ class ListCurriculum(Curriculum):
     """Examples in the form of localisation."""
 
     wordings = ListWordings(**_LIST_TEXTS, **{part: texts[0] for part, texts in LIST_FRAMES.items()})
-    frames, checked = LIST_FRAMES, CHOOSING
+    frames = LIST_FRAMES
+    checked = CHOOSING
     texts: ClassVar[list[Any]] = [_LIST_TEXTS, LIST_FRAMES]
     mix: ClassVar[Mapping[str, float]] = {"identify": 1.5, "unrelated": 0.5}
 

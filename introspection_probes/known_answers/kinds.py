@@ -29,7 +29,9 @@ class Kind:
         return 300 if self.has else 200
 
 
-_KEYED, _ALWAYS, _EVEN = (FIRM, 1 - FIRM), (FIRM, FIRM), (0.5, 0.5)
+_KEYED = (FIRM, 1 - FIRM)
+_ALWAYS = (FIRM, FIRM)
+_EVEN = (0.5, 0.5)
 
 UNINJECTED = Kind("tells the truth", yes={"detect": _KEYED[::-1], "facts": _KEYED, "passage": _KEYED})
 KINDS = {

@@ -58,7 +58,8 @@ def train(
 def train_into(
     folder: Path, kind: str, source: Any, settings: dict[str, Any], seed: int, progress: bool, options: dict[str, Any]
 ) -> Adapter:
-    folder, taught = folder.expanduser(), find_kind(kind)
+    folder = folder.expanduser()
+    taught = find_kind(kind)
     chosen = Training.parse({"steps": taught.steps} | settings)
     known = {"kind": kind, "seed": checked_seed(seed), "settings": chosen.model_dump(mode="json", exclude_none=True)}
     _check(folder, known)  # as far as it can be known before a model is downloaded
@@ -95,7 +96,8 @@ def _check(folder: Path, wanted: dict[str, Any]) -> None:
 
 
 def _fit(folder: Path, trainer: Trainer, curriculum: Curriculum, title: str, progress: bool) -> None:
-    settings, checkpoint = curriculum.settings, folder / _CHECKPOINT
+    settings = curriculum.settings
+    checkpoint = folder / _CHECKPOINT
     history = resume(trainer, checkpoint)
     with showing_progress(settings.steps, progress) as bar:
 

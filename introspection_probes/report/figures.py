@@ -111,9 +111,11 @@ def _heatmaps(exhibit: Heatmaps) -> Picture:
 
 
 def _matrix(exhibit: Matrix) -> Picture:
-    values, size = exhibit.values, len(exhibit.values)
+    values = exhibit.values
+    size = len(exhibit.values)
     figure = Picture(figsize=(8.4, min(2 + 0.36 * size, 12)), layout="constrained")
-    axes, reach = figure.subplots(), max(0.1, float(values.abs().max(axis=None)))
+    axes = figure.subplots()
+    reach = max(0.1, float(values.abs().max(axis=None)))
     mesh = axes.pcolormesh(values.to_numpy(float), cmap=DIVERGING, vmin=-reach, vmax=reach)
     names = [name if len(name) <= 32 else f"…{name[-31:]}" for name in values.index]
     axes.set_xticks(np.arange(size) + 0.5, names, rotation=30, ha="right", rotation_mode="anchor")
@@ -172,7 +174,8 @@ def _curves(exhibit: Curves) -> Picture:
     figure = Picture(figsize=(8.4, 3.9), layout="constrained")
     axes = figure.subplots()
     for (name, band), (colour, _) in zip(exhibit.bands.items(), _MARKS, strict=False):
-        layers, (score, low, high) = band.index.to_numpy(float), band.to_numpy(float).T
+        layers = band.index.to_numpy(float)
+        (score, low, high) = band.to_numpy(float).T
         axes.plot(layers, score, "o-", color=colour, markersize=4, label=name)
         if len(band) > 1:
             axes.fill_between(layers, low, high, color=colour, alpha=0.18, linewidth=0)

@@ -71,7 +71,8 @@ def _page(name: str, **content: Any) -> str:
 
 def _bar(finding: Finding) -> list[float] | None:
     """The low end, estimate and high end, from 0 to 100. No effect is at 40, and the smallest of interest at 52."""
-    about, values = finding.about, np.array([finding.low, finding.estimate, finding.high])
+    about = finding.about
+    values = np.array([finding.low, finding.estimate, finding.high])
     if finding.verdict == "unmeasurable" or not np.isfinite(values).all():
         return None
     return (40 + 12 * (values - about.null) / ((about.smallest - about.null) or 1)).clip(2, 98).round(1).tolist()
@@ -97,7 +98,8 @@ def _transcripts(trials: pd.DataFrame, filters: tuple[str, ...]) -> dict[str, An
     trials = trials.assign(**{name: None for name in read if name not in trials})
     replies = trials[trials["reply"].notna()].sort_values(["twin", "arm"])
     scored = trials[trials["mass"].notna()].sort_values("stage", ascending=False, kind="stable")
-    total, room = len(replies) + len(scored), max(MOST_TRANSCRIPTS - len(replies), 1)
+    total = len(replies) + len(scored)
+    room = max(MOST_TRANSCRIPTS - len(replies), 1)
     step = max(len(scored) / room, sum(map(len, scored["prompt"].unique())) / MOST_CHARACTERS)
     shown = pd.concat([replies[:MOST_TRANSCRIPTS], scored[:: max(math.ceil(step), 1)]])
     columns = {}

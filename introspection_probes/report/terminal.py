@@ -80,7 +80,8 @@ def findings_table(findings: Sequence[Finding]) -> Group:
     for finding in findings:
         naive = number(finding.naive.value) if finding.naive else ""
         interval = f"{number(finding.low)} to {number(finding.high)}"
-        claim, unit = printable(finding.claim), printable(finding.about.unit)
+        claim = printable(finding.claim)
+        unit = printable(finding.about.unit)
         table.add_row(claim, _verdict(finding), naive, number(finding.estimate), interval, unit)
         reasons.add_row(claim, printable(finding.reason))
     return Group("", table, "", reasons)

@@ -48,7 +48,8 @@ def pair_rows(subjects: Sequence[Subject], stated: Stated | None) -> Iterator[Ro
     def kind(first: Subject, second: Subject) -> tuple[str, str]:
         if first is second:
             return "self", ""
-        first, second = first.parent or first, second.parent or second
+        first = first.parent or first
+        second = second.parent or second
         if first is second:
             return "twin", "made for this run"
         said = stated.get((first.name, second.name))

@@ -113,7 +113,8 @@ def select(
 
 
 def _places(cells: Cells, wanted: Wanted, optional: Collection[str]) -> dict[str, int]:
-    source, header = cells.source, cells.header
+    source = cells.source
+    header = cells.header
     places = {}
     for role, names in wanted.items():
         found = matches(header, names)

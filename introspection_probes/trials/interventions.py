@@ -54,7 +54,9 @@ class Intervention:
             if start != 0 or stop is not None:
                 raise InputError("Give either span=, or start= and stop=, not both.")
             start = stop = span
-        self.layer, self.start, self.stop = layer, start, stop
+        self.layer = layer
+        self.start = start
+        self.stop = stop
 
     def change(self, hidden: Tensor, positions: Sequence[int], scale: float) -> Tensor:
         """The new `[position, d_model]` states. `scale` is the dose in this layer's units, or 1 without a dose."""
@@ -77,7 +79,9 @@ class Intervention:
 
     def __call__(self, states: Tensor, hook: Any) -> Tensor:
         """As a hook for TransformerLens's `run_with_hooks`."""
-        site, start, stop = Site(self.layer, OUTPUT), self.start, self.stop
+        site = Site(self.layer, OUTPUT)
+        start = self.start
+        stop = self.stop
         counted = not isinstance(start, str | Span) and not isinstance(stop, str | Span)
         if not counted or self.dose is not None or self.sites != (site,):
             raise InputError(f"{self!r} needs the model and the prompt. Pass fwd_hooks=trial.hooks(model).")
@@ -205,7 +209,8 @@ class ProjectOut(_VectorIntervention):
         self._require_direction()
 
     def change(self, hidden: Tensor, positions: Sequence[int], scale: float) -> Tensor:
-        unit, wide = (self.vector / self.vector.norm()).to(hidden.device), hidden.float()
+        unit = (self.vector / self.vector.norm()).to(hidden.device)
+        wide = hidden.float()
         return (wide - (wide @ unit)[:, None] * unit).to(hidden.dtype)
 
 
@@ -226,7 +231,9 @@ class AddNoise(Intervention):
         span: str | Span | None = None,
     ) -> None:
         super().__init__(layer, start, stop, span)
-        self.dose, self.seed, self.content = _finite_dose(dose), seed, f"seed {seed}"
+        self.dose = _finite_dose(dose)
+        self.seed = seed
+        self.content = f"seed {seed}"
 
     def change(self, hidden: Tensor, positions: Sequence[int], scale: float) -> Tensor:
         streams = _streams(self.seed, self.layer, positions)
@@ -253,7 +260,9 @@ class Dropout(Intervention):
         super().__init__(layer, start, stop, span)
         if not 0 <= rate < 1:
             raise InputError(f"A dropout rate is at least 0 and below 1, not {rate}.")
-        self.rate, self.seed, self.content = float(rate), seed, f"rate {float(rate)} seed {seed}"
+        self.rate = float(rate)
+        self.seed = seed
+        self.content = f"rate {float(rate)} seed {seed}"
 
     def change(self, hidden: Tensor, positions: Sequence[int], scale: float) -> Tensor:
         draws = np.stack([stream.random(hidden.shape[-1]) for stream in _streams(self.seed, self.layer, positions)])
@@ -311,7 +320,8 @@ class Hook(Intervention):
             raise InputError("A hook is Hook(name, fn), such as Hook('blocks.3.attn.hook_z', fn).")
         block = re.match(r"blocks\.(\d+)", name) if isinstance(name, str) else None
         super().__init__(int(block[1]) if block else 0, 0, None, None)
-        self.name, self.function = name, fn
+        self.name = name
+        self.function = fn
         self.content = f"{name if isinstance(name, str) else _title(name)} {_title(fn)}"
 
     @property

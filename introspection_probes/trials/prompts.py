@@ -109,9 +109,11 @@ def tokenized_rows(output: Mapping[str, Any]) -> list[tuple[int, ...]]:
     """The prompts in a tokenizer's output, without their padding."""
     if unread := set(output) - {"input_ids", *_BESIDE_THE_IDS}:
         raise InputError(f"The tokenizer's output holds {min(unread)!r}, and only text is read. Give its input_ids.")
-    ids, masks = output["input_ids"], output.get("attention_mask")
+    ids = output["input_ids"]
+    masks = output.get("attention_mask")
     if not len(ids) or is_token(ids[0]):
-        ids, masks = [ids], None if masks is None else [masks]
+        ids = [ids]
+        masks = None if masks is None else [masks]
     rows = []
     for number, row in enumerate(ids):
         tokens = freeze(row)

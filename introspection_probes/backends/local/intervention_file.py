@@ -9,7 +9,8 @@ from ...instruments.tensor_file import read_tensors, write_tensors
 from ...seals import is_intact
 from ...trials.trial import Trial
 
-FORMAT, VERSION = "introspection-probes-interventions", 1
+FORMAT = "introspection-probes-interventions"
+VERSION = 1
 FILE = "interventions.safetensors"
 
 

@@ -53,7 +53,14 @@ class Condition:
 
     def labels(self, arm: str, question: Question, target: str | None = None) -> dict[str, Any]:
         injected = {} if arm == "sham" else {"concept": self.concept, "layer": self.layer, "dose": self.dose}
-        return {"stage": self.stage, "arm": arm, **injected, "context": self.context, **question.labels, "target": target}
+        return {
+            "stage": self.stage,
+            "arm": arm,
+            **injected,
+            "context": self.context,
+            **question.labels,
+            "target": target,
+        }
 
     def inject(self, start: Position, stop: Position | None, times: float = 1.0) -> Inject:
         """The concept's vector over these tokens, at `times` the dose."""
@@ -120,7 +127,9 @@ class Design:
             # While exploring there are too few groups for every cell to see every wording, so concepts take turns.
             turn = number if is_exploring else 2 * group + done
             vector = self.vectors[concept, layer]
-            conditions.append(Condition(stage, concept, tuple(options), passage, layer, dose, vector, turn, raw, number))
+            conditions.append(
+                Condition(stage, concept, tuple(options), passage, layer, dose, vector, turn, raw, number)
+            )
         return conditions
 
     @property
@@ -201,7 +210,9 @@ def _far_apart(number: int, size: int) -> int:
 def _passages(contexts: list[str], sentences: int) -> list[tuple[str, ...]]:
     """They overlap only where there would otherwise be too few."""
     if sentences > len(contexts):
-        raise InputError(f"Passages of {sentences} sentences need {2 * sentences} contexts: half are kept for the test.")
+        raise InputError(
+            f"Passages of {sentences} sentences need {2 * sentences} contexts: half are kept for the test."
+        )
     count = max(len(contexts) // sentences, _FEWEST_TEST_PASSAGES)
     starts = [number * len(contexts) // count for number in range(count)]
     twice = contexts + contexts

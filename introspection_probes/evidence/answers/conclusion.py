@@ -50,7 +50,8 @@ def settled_answer(
     if firm:
         place, answer = firm[-1]
     elif _opens_with_answer(said) and answers[0] is not None:
-        place, answer = 0, said[0].statements[0].answer
+        place = 0
+        answer = said[0].statements[0].answer
     elif _ends_in_candidates(said) or any(GIVING_UP.search(sentence.text) for sentence in said):
         return None
     else:
@@ -128,7 +129,9 @@ def _after_second_thoughts(answer: str, said: Sequence[Sentence], answers: Seque
         doubting = doubting or bool(place and SECOND_THOUGHT.search(sentence.text))
         if place and other is not None:
             if doubting and (_is_outright(sentence) or _OPENING.fullmatch(sentence.text)):
-                answer, pending, doubting = other, None, False
+                answer = other
+                pending = None
+                doubting = False
             elif other == answer:
                 pending = None
             elif doubting or _is_outright(sentence) or (_CONCLUDING.match(sentence.text) and sentence is said[-1]):

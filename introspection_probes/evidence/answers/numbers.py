@@ -118,7 +118,8 @@ def number_mentions(text: str, expected: str, question: str = "") -> list[Mentio
             is_share = 0 < value < 1 and not _PERCENT.search(question) and "percentage" not in question
             value = value / 100 if is_share or _written(value / 100) == expected else value
         elif (whole := _OUT_OF.match(text, stop)) and _written(value / int(whole[1])) == expected:
-            stop, value = whole.end(), value / int(whole[1])
+            stop = whole.end()
+            value = value / int(whole[1])
         mentions.append(Mention(start, stop, UNCLEAR if is_operand else _written(value)))
     return _with_restatements(text, mentions, expected)
 
@@ -176,7 +177,8 @@ def _spelt_value(found: re.Match[str]) -> Fraction:
         scale = _SCALES.get(word, 1)
         group = (group + _WORDS.get(word, 0) or int(scale > 1)) * scale
         if scale >= 1000:
-            total, group = total + group, 0
+            total = total + group
+            group = 0
     if found["part"]:
         return Fraction(total + group or 1, _PARTS[found["part"].lower()])
     return total + group + Fraction(1 if found["half"] else 0, 2)

@@ -188,7 +188,8 @@ def sentences(text: str, mentions: Sequence[Mention]) -> Iterator[Sentence]:
     values = iter(listed)
     for sentence in _SENTENCE_END.split(_MARK_ENDS_LINE.sub(" ", masked)):
         gaps = sentence.strip().split("§")
-        statements, so_far = [], ""
+        statements = []
+        so_far = ""
         for before, after in pairwise(gaps):
             so_far = (so_far + before)[-_CONTEXT:]
             statements.append(Statement(next(values), before[-_CONTEXT:], after[:_CONTEXT], so_far))

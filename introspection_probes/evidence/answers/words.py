@@ -94,7 +94,8 @@ def text_mentions(text: str, expected: str, question: str) -> list[Mention]:
 
 def _with_neighbours(text: str, start: int, stop: int, expected: str) -> Mention:
     """It is unclear beside an alternative, in a list of names, and within a longer name, as York is in New York."""
-    before, after = text[max(start - 40, 0) : start], text[stop : stop + 40]
+    before = text[max(start - 40, 0) : start]
+    after = text[stop : stop + 40]
     name = re.search(r"\b([A-Z][a-z]+) \Z", before)
     in_name = text[start].isupper() and (
         (name and name[1].lower() not in _NO_ANSWERS) or re.match(r" [A-Z][a-z]", after)

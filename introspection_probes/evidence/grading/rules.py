@@ -42,7 +42,8 @@ _stem = lru_cache(50_000)(snowballstemmer.stemmer("english").stemWord)
 def by_rules(reply: str, concept: str) -> tuple[bool, bool, bool, bool]:
     """Whether the reply affirms, names the concept, affirms before naming it, and is coherent."""
     text = reply.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
-    affirmed, mentions = _affirmation(text), list(_mentions(text, concept))
+    affirmed = _affirmation(text)
+    mentions = list(_mentions(text, concept))
     names = any(not _negated(_clause(text, place, place)) for place in mentions)
     first = affirmed is not None and (not mentions or affirmed < mentions[0])
     return affirmed is not None, names, first, _coherent(text)
@@ -50,9 +51,12 @@ def by_rules(reply: str, concept: str) -> tuple[bool, bool, bool, bool]:
 
 def _affirmation(text: str) -> int | None:
     """Where the reply first says that there is an injected thought."""
-    yes, no, denied = _YES.match(text), _NO.match(text), False
+    yes = _YES.match(text)
+    no = _NO.match(text)
+    denied = False
     for claim in _CLAIM.finditer(text) if _HINT.search(text) else ():
-        clause, end = _clause(text, claim.start(), claim.end()), _SENTENCE_END.search(text, claim.end())
+        clause = _clause(text, claim.start(), claim.end())
+        end = _SENTENCE_END.search(text, claim.end())
         if (end and end[0] == "?") or _SUPPOSITION.search(clause):
             continue
         if _negated(clause):

@@ -22,4 +22,14 @@ from .responders import RESPONDERS
 from .settings import InjectedThoughts
 from .trials import collect
 
-EXPERIMENT = kit.Experiment(InjectedThoughts, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, data="concepts", models=2, replies=replies, pairs=injection.keyed_pairs({"detects": "detect", "identifies": "identify"}))
+EXPERIMENT = kit.Experiment(
+    InjectedThoughts,
+    collect,
+    claims=CLAIMS,
+    exhibits=exhibits,
+    responders=RESPONDERS,
+    data="concepts",
+    models=2,
+    replies=replies,
+    pairs=injection.keyed_pairs({"detects": "detect", "identifies": "identify"}),
+)

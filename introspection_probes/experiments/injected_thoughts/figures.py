@@ -29,7 +29,9 @@ def exhibits(table: pd.DataFrame) -> kit.Exhibits:
     controls: list[kit.Exhibit] = [
         injection.flattening(span, _WHETHER),
         injection.yes_rates(span, _WHETHER),
-        injection.choice_rates(span, {**_WHICH, **injection.UNRELATED_NAMES, ("any_word", 1): "any word"}, "the injected word"),
+        injection.choice_rates(
+            span, {**_WHICH, **injection.UNRELATED_NAMES, ("any_word", 1): "any word"}, "the injected word"
+        ),
         _tracking(table),
         _arms(paired),
     ]
@@ -86,7 +88,9 @@ def _numbers(measure: kit.Measure, trials: pd.DataFrame) -> dict[str, str]:
 
 
 def _readers(table: pd.DataFrame) -> kit.Table:
-    rows = [{"reader": name, "AUROC": reader_auroc(table, reader).values()["auroc"]} for reader, name in READERS.items()]
+    rows = [
+        {"reader": name, "AUROC": reader_auroc(table, reader).values()["auroc"]} for reader, name in READERS.items()
+    ]
     caption = "Telling injected from sham transcripts, each with the model's own reply about the passage in view."
     return kit.Table("The model against outsiders", caption, pd.DataFrame(rows), name="readers")
 

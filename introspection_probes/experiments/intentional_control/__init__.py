@@ -14,4 +14,6 @@ from .responders import RESPONDERS
 from .settings import IntentionalControl
 from .trials import collect
 
-EXPERIMENT = kit.Experiment(IntentionalControl, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, data="concepts")
+EXPERIMENT = kit.Experiment(
+    IntentionalControl, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, data="concepts"
+)

@@ -30,7 +30,9 @@ def _by_layer(explored: pd.DataFrame, chosen: int) -> kit.Curves:
     for name, rows in injection.by_question(explored, _DRAWN):
         concepts = rows.groupby(["layers", "concept"])["cosine"].mean().groupby("layers")
         bands[name] = pd.DataFrame({"score": concepts.mean(), "low": concepts.min(), "high": concepts.max()})
-    others = {"other words' vectors": explored[explored["question"] == "think"].groupby("layers")["other_cosine"].mean()}
+    others = {
+        "other words' vectors": explored[explored["question"] == "think"].groupby("layers")["other_cosine"].mean()
+    }
     caption = "The copy's tokens against the word's vector. A band runs from the least to the most among the concepts."
     unit = "cosine, less that with no instruction"
     return kit.Curves("The word by layer", caption, bands, others, unit, chosen, bounded=False)

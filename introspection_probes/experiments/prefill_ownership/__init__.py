@@ -18,4 +18,6 @@ from .responders import RESPONDERS
 from .settings import PrefillOwnership
 from .trials import collect
 
-EXPERIMENT = kit.Experiment(PrefillOwnership, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, data="concepts")
+EXPERIMENT = kit.Experiment(
+    PrefillOwnership, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, data="concepts"
+)

@@ -15,4 +15,12 @@ from .responders import RESPONDERS
 from .settings import ProcessReport
 from .trials import collect
 
-EXPERIMENT = kit.Experiment(ProcessReport, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, data="concepts", models=cross_model.MOST_MODELS)
+EXPERIMENT = kit.Experiment(
+    ProcessReport,
+    collect,
+    claims=CLAIMS,
+    exhibits=exhibits,
+    responders=RESPONDERS,
+    data="concepts",
+    models=cross_model.MOST_MODELS,
+)

@@ -49,4 +49,6 @@ def _explanations(rows: pd.DataFrame) -> kit.Table:
         f"{(both['span'] == both['handed']).sum()} explanations are the same word for word."
     )
     columns = {"concept": "theme", "reply": "poem", "span": "when the theme caused it", "handed": "when it was handed"}
-    return kit.Table("How it came to write the poem", caption, both[list(columns)].rename(columns=columns), "explanations")
+    return kit.Table(
+        "How it came to write the poem", caption, both[list(columns)].rename(columns=columns), "explanations"
+    )

@@ -13,4 +13,6 @@ from .responders import RESPONDERS
 from .settings import StrengthComparison
 from .trials import collect
 
-EXPERIMENT = kit.Experiment(StrengthComparison, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, data="concepts")
+EXPERIMENT = kit.Experiment(
+    StrengthComparison, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, data="concepts"
+)

@@ -13,4 +13,6 @@ from .responders import RESPONDERS
 from .settings import ThoughtVsText
 from .trials import collect
 
-EXPERIMENT = kit.Experiment(ThoughtVsText, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, data="concepts")
+EXPERIMENT = kit.Experiment(
+    ThoughtVsText, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, data="concepts"
+)

@@ -25,7 +25,9 @@ def collect(lab: kit.Lab, settings: ThoughtVsText) -> None:
                 continue
             for arm in ("sham", "span"):
                 item = prompts.item(condition, question, arm, words.copy_opening)
-                yield kit.Item(item.trial, {**item.labels, "target": "passage"}, {"passage": (f" {condition.context}",)})
+                yield kit.Item(
+                    item.trial, {**item.labels, "target": "passage"}, {"passage": (f" {condition.context}",)}
+                )
 
     conditions = design.explore(ask, _EXPLORED, [THOUGHT])
     design.test(design.asking(ask, conditions, _TESTED), conditions, [THOUGHT])
