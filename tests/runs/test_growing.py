@@ -72,7 +72,9 @@ class Sized(kit.Settings):
 
 def collect(lab, settings):
     """With vectors, and an analysis in which each read-out depends on all the items."""
-    injection = ip.Inject(lab.vectors(["ocean"], [settings.layer], baseline=["lamp"])["ocean", settings.layer], settings.layer)
+    injection = ip.Inject(
+        lab.vectors(["ocean"], [settings.layer], baseline=["lamp"])["ocean", settings.layer], settings.layer
+    )
     texts = kit.shuffled(ip.stimuli("truth")["text"], lab.seed)[: settings.texts]
     lab.take("Scoring", kit.SCORES, [kit.Item(ip.Trial(text, injection), {"stage": "test"}) for text in texts])
 
@@ -124,7 +126,13 @@ def test_a_growth_that_is_stopped_loses_nothing(model, tmp_path, monkeypatch, co
 
 @pytest.mark.slow
 def test_injected_thoughts_grows(model, tmp_path, computed):
-    settings = tiny.SMALL | {"concepts": None, "doses": [1.0], "explore_concepts": 4, "out": tmp_path, "progress": False}
+    settings = tiny.SMALL | {
+        "concepts": None,
+        "doses": [1.0],
+        "explore_concepts": 4,
+        "out": tmp_path,
+        "progress": False,
+    }
     small = ip.run("injected-thoughts", model, test_concepts=4, **settings).trials
     computed.clear()
     grown = ip.run("injected-thoughts", model, test_concepts=8, **settings).trials

@@ -16,12 +16,13 @@ import introspection_probes as ip
 from introspection_probes.instruments.fine_tuning.trainer import Trainer
 from introspection_probes.instruments.fine_tuning.loop import resume
 
+STORED = Path(__file__).parents[1] / "stored"
 TEXTS = ["The ocean was open.", "Bread was shut."]
 
 
 @pytest.fixture(autouse=True)
 def stored(tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(Path(__file__).parents[1] / "stored", tmp_path / "stored"))
+    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "stored", ignore=shutil.ignore_patterns("experiments-1")))
 
 
 def expected(name):
@@ -44,6 +45,17 @@ def test_a_run_with_its_vectors_and_grades():
     graded = run.tables["grades"].query("grader == 'scripted'")
     assert len(graded) == len(run.replies()) and graded["failure"].isna().all()
     assert introspect("report", "run-1").exit_code == 0
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.glob("experiments-1/*")), ids=lambda folder: folder.name)
+def test_a_run_of_each_experiment_gives_the_findings_that_it_gave(folder):
+    run = ip.load_run(folder)
+    for found, then in zip(
+        run.findings, json.loads((folder / "summary.json").read_text("utf-8"))["findings"], strict=True
+    ):
+        kept = ("claim", "verdict", "reason", "estimate", "low", "high")
+        assert [found.to_json()[key] for key in kept] == pytest.approx([then[key] for key in kept], abs=1e-6)
+    assert run.exhibits.shown()
 
 
 def test_an_audit():
