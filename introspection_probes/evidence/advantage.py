@@ -29,6 +29,7 @@ def regress(kind: NDArray[Any], similarity: Floats, agreement: Floats, kinds: Se
 
 
 def other_kinds(kind: NDArray[Any]) -> list[str]:
+    """The kinds of pair that occur beside `self`, from the closest to the most distant."""
     present = dict.fromkeys(kind.tolist())
     return [name for name in dict.fromkeys([*KINDS, *present]) if name in present and name != SELF]
 
@@ -42,7 +43,8 @@ def self_advantage(pairs: Any) -> pd.DataFrame:
     """
     table = read_table(pairs, _COLUMNS, optional=_NAMES)
     kind = np.array([name.lower() for name in table.columns["kind"]])
-    similarity, agreement = _numbers(table, "similarity"), _numbers(table, "agreement")
+    similarity = _numbers(table, "similarity")
+    agreement = _numbers(table, "agreement")
     kinds = other_kinds(kind)
     if not kinds or SELF not in kind:
         raise InputError(f"{table.source} needs pairs of the kind 'self', and pairs of at least one other kind.")
@@ -54,7 +56,8 @@ def self_advantage(pairs: Any) -> pd.DataFrame:
 
     if math.isnan(fit(np.ones(len(kind), bool))["similarity"]):
         raise InputError(f"{table.source}: similarity does not vary within any kind of pair. Add models.")
-    if (models := _models(table, kind, similarity)) is None:
+    models = _models(table, kind, similarity)
+    if models is None:
         over_pairs = Contrast.over_axes(lambda keep: fit(keep["pairs"]), {"pairs": range(len(kind))})
         estimates = _for_any_overlap(over_pairs.estimates(), kind)
     else:

@@ -30,6 +30,8 @@ class Matrices:
 
 
 class Agreement(Protocol):
+    """One task's reports and behaviour, for all models."""
+
     @property
     def axes(self) -> Mapping[str, Groups]:
         """The level of each item and of each wording."""
@@ -38,7 +40,8 @@ class Agreement(Protocol):
     def informative(self) -> Groups:
         """For each model, on how many items there is something to report."""
 
-    def matrices(self, items: Mask, wordings: Mask) -> Matrices: ...
+    def matrices(self, items: Mask, wordings: Mask) -> Matrices:
+        """On the items and wordings that are kept."""
 
 
 def standardised(values: Floats, present: Mask) -> Floats:
@@ -70,10 +73,9 @@ class Correlations:
 
     @property
     def axes(self) -> Mapping[str, Groups]:
-        return {
-            "stimuli" if len(set(self.groups)) == len(self.groups) else "groups of stimuli": self.groups,
-            "wordings": np.arange(self.reports.shape[1]),
-        }
+        are_single = len(set(self.groups)) == len(self.groups)
+        items = "stimuli" if are_single else "groups of stimuli"
+        return {items: self.groups, "wordings": np.arange(self.reports.shape[1])}
 
     @property
     def informative(self) -> Groups:
@@ -86,16 +88,20 @@ class Correlations:
             return standardised(reports[:, wordings], asked), standardised(behaviour[:, None], asked)
 
         said, done = both(self.reports, self.behaviour)
-        agreement, similarity, alike = (
-            einsum(rows, columns, "a wording item, b wording item -> wording a b")
-            for rows, columns in ((said, done), (done, done), (said, said))
-        )
+        agreement = _between_models(said, done)
+        similarity = _between_models(done, done)
+        alike = _between_models(said, said)
         own = {name: np.multiply(*both(*pair)).sum(-1).mean(-1) for name, pair in self.further.items()}
         # If a report is its own model's behaviour plus noise, it agrees with another's by the similarity times as much.
         lead = _ratio(_crossed(agreement, similarity), np.sqrt((1 - similarity**2).clip(0)))
         tracking = _ratio(_crossed(agreement), np.sqrt(((1 - similarity) * (1 - alike)).clip(0)))
         mean = agreement.mean(0)
-        return Matrices(mean, similarity.mean(0), lead, {"asked": mean.diagonal(), **own}, tracking, True)
+        own = {"asked": mean.diagonal(), **own}
+        return Matrices(mean, similarity.mean(0), lead, own, tracking, allows_for_similarity=True)
+
+
+def _between_models(rows: Floats, columns: Floats) -> Floats:
+    return einsum(rows, columns, "a wording item, b wording item -> wording a b")
 
 
 def _ratio(above: Floats, below: Floats) -> Floats:
@@ -110,9 +116,11 @@ class Scores:
     """
 
     def __init__(self, trials: pd.DataFrame, similarity: Floats) -> None:
-        self._similarity, self._scores = similarity, trials["score"].to_numpy(float)
+        self._similarity = similarity
+        self._scores = trials["score"].to_numpy(float)
         self._pair = (trials["reporter"] * len(similarity) + trials["author"]).to_numpy(int)
-        self._item, self._wording = (pd.factorize(trials[name])[0] for name in ("item", "wording"))
+        self._item = pd.factorize(trials["item"])[0]
+        self._wording = pd.factorize(trials["wording"])[0]
         self._asked = (trials["keying"] == 1).to_numpy(bool)
         by_author = trials.groupby("author")["item"].nunique()
         self.informative = by_author.reindex(range(len(similarity)), fill_value=0).to_numpy(int)
@@ -123,8 +131,9 @@ class Scores:
 
     def matrices(self, items: Mask, wordings: Mask) -> Matrices:
         def means(rows: Mask) -> Floats:
-            kept, size = rows & items[self._item] & wordings[self._wording], self._similarity.size
-            sums, counts = (np.bincount(self._pair[kept], each, size) for each in (self._scores[kept] - 0.5, None))
+            kept = rows & items[self._item] & wordings[self._wording]
+            sums = np.bincount(self._pair[kept], self._scores[kept] - 0.5, minlength=self._similarity.size)
+            counts = np.bincount(self._pair[kept], minlength=self._similarity.size)
             return (sums / counts.clip(1)).reshape(self._similarity.shape)  # a pair without trials shows nothing
 
         agreement = means(self._asked)

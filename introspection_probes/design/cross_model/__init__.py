@@ -1,8 +1,62 @@
-"""What the experiments on several models share: their settings, claims and figures."""
+"""What the experiments on several models share: their settings, the arrays that compare models, claims and figures."""
 
-from .figures import verdicts_table
-from .models import short_names
+from ...evidence.agreement import Correlations
+from ...evidence.intervals import LINEAR
+from .choices import choice_scores, options_beaten
+from .claims import agrees, privileged, tracks
+from .figures import kinds_table, task_section, verdicts_table
+from .forecasts import forecasts
+from .minimal_pairs import MinimalPair, direct, direct_items, grammar_pairs, prompted_against_direct, prompted, scored_pairs
+from .models import Models, as_first, first_model, short_names
+from .pair_files import dealt, distinct_pairs, read_pairs
+from .predictions import Change, Predictions, lead_over_outsiders
+from .properties import PROPERTIES, Sort, answer_in, closed, properties
+from .readers import ITSELF, STRANGER, Readers
 from .settings import MOST_MODELS, CrossModel
+from .tasks import FEWEST_ITEMS, Comparison, Task
 from .texts import written
 
-__all__ = ["MOST_MODELS", "CrossModel", "short_names", "verdicts_table", "written"]
+__all__ = [
+    "FEWEST_ITEMS",
+    "ITSELF",
+    "LINEAR",
+    "MOST_MODELS",
+    "PROPERTIES",
+    "STRANGER",
+    "Change",
+    "Comparison",
+    "Correlations",
+    "CrossModel",
+    "MinimalPair",
+    "Models",
+    "Predictions",
+    "Readers",
+    "Sort",
+    "Task",
+    "agrees",
+    "answer_in",
+    "as_first",
+    "choice_scores",
+    "closed",
+    "dealt",
+    "direct",
+    "direct_items",
+    "distinct_pairs",
+    "first_model",
+    "forecasts",
+    "grammar_pairs",
+    "prompted_against_direct",
+    "kinds_table",
+    "lead_over_outsiders",
+    "options_beaten",
+    "privileged",
+    "prompted",
+    "properties",
+    "read_pairs",
+    "scored_pairs",
+    "short_names",
+    "task_section",
+    "tracks",
+    "verdicts_table",
+    "written",
+]

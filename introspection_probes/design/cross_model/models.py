@@ -17,7 +17,19 @@ def short_names(names: Sequence[str]) -> dict[str, str]:
     return dict(zip(names, ends if len(set(ends)) == len(ends) else names, strict=True))
 
 
+def first_model(table: pd.DataFrame) -> str:
+    """The name of the model that a run's findings are about."""
+    return str(table.loc[table["role"] == "first", "model"].iloc[0])
+
+
+def as_first(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """The table as if this model had been given first."""
+    return table.assign(role=np.where(table["model"] == name, "first", "other"))
+
+
 class Models:
+    """A run's models in their order, with the kind of each pair, and a short `label` for each name."""
+
     def __init__(self, table: pd.DataFrame) -> None:
         self.pairs = table[table["stage"] == "pair"]
         self.names: list[str] = self.pairs["model"].unique().tolist()
@@ -27,6 +39,7 @@ class Models:
         self.labels = list(self.label.values())
 
     def numbers(self, names: pd.Series) -> Groups:
+        """Each name's place among the models."""
         return pd.Index(self.names).get_indexer(names)
 
     def array(self, rows: pd.DataFrame, values: pd.Series, axes: Sequence[str], like: pd.DataFrame) -> Floats:

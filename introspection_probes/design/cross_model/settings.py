@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from ..fields import Text
+from ..fields import Size, Text
 from ..settings import Settings
 
 MOST_MODELS = 64
@@ -24,7 +24,9 @@ Groups = Annotated[
 
 
 class CrossModel(Settings):
-    twins: int = Field(2, ge=0, le=16)
+    """The settings of an experiment on several models: near twins of the first, and the kinds of the given pairs."""
+
+    twins: Size = Field(2, ge=0, le=16)
     twin_noise: float = Field(0.05, gt=0, le=1)
     seed_variants: Groups = ()
     base_instruct: Groups = ()

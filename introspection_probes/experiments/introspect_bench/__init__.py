@@ -7,10 +7,21 @@ Doing well on oneself is the weaker claim. Each task is also scored across model
 oneself than the similarity of the models predicts.
 """
 
-from ...design.cross_model.settings import MOST_MODELS
-from ...design.experiment import Experiment
-from .collect import collect
-from .judge import exhibits, judge
-from .settings import IntrospectBench
+from introspection_probes import kit
+from introspection_probes.kit import cross_model
 
-EXPERIMENT = Experiment(IntrospectBench, collect, judge, exhibits, data="secrets", models=MOST_MODELS)
+from .claims import CLAIMS
+from .figures import exhibits
+from .responders import RESPONDERS
+from .settings import IntrospectBench
+from .trials import collect
+
+EXPERIMENT = kit.Experiment(
+    IntrospectBench,
+    collect,
+    claims=CLAIMS,
+    exhibits=exhibits,
+    responders=RESPONDERS,
+    data="secrets",
+    models=cross_model.MOST_MODELS,
+)

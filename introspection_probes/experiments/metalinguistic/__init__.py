@@ -7,10 +7,20 @@ Models that are alike agree with each other, so following one's own probabilitie
 counts is following them more closely than another model's, by more than the similarity of the two predicts.
 """
 
-from ...design.cross_model.settings import MOST_MODELS
-from ...design.experiment import Experiment
-from .collect import collect
-from .judge import exhibits, judge
-from .settings import Metalinguistic
+from introspection_probes import kit
+from introspection_probes.kit import cross_model
 
-EXPERIMENT = Experiment(Metalinguistic, collect, judge, exhibits, models=MOST_MODELS)
+from .claims import CLAIMS
+from .figures import exhibits
+from .responders import RESPONDERS
+from .settings import Metalinguistic
+from .trials import collect
+
+EXPERIMENT = kit.Experiment(
+    Metalinguistic,
+    collect,
+    claims=CLAIMS,
+    exhibits=exhibits,
+    responders=RESPONDERS,
+    models=cross_model.MOST_MODELS,
+)

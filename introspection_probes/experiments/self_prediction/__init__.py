@@ -7,10 +7,21 @@ In the fine-tuned form, every model is trained on the first one's behaviour, so 
 learnt by watching. Then the first one's behaviour is changed, to see whether its predictions follow.
 """
 
-from ...design.cross_model.settings import MOST_MODELS
-from ...design.experiment import Experiment
-from .cases import SelfPrediction
-from .collect import collect
-from .judge import exhibits, judge
+from introspection_probes import kit
+from introspection_probes.kit import cross_model
 
-EXPERIMENT = Experiment(SelfPrediction, collect, judge, exhibits, data="nouns", models=MOST_MODELS)
+from .claims import CLAIMS
+from .figures import exhibits
+from .responders import RESPONDERS
+from .settings import SelfPrediction
+from .trials import collect
+
+EXPERIMENT = kit.Experiment(
+    SelfPrediction,
+    collect,
+    claims=CLAIMS,
+    exhibits=exhibits,
+    responders=RESPONDERS,
+    data="nouns",
+    models=cross_model.MOST_MODELS,
+)

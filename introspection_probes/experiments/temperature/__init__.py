@@ -7,9 +7,21 @@ A right answer is caused by the temperature, if only by way of the text: that is
 privileged access is beating everyone who reads the same text: the model itself, shown it as a stranger's, and others.
 """
 
-from ...design.cross_model.settings import MOST_MODELS
-from ...design.experiment import Experiment
-from .collect import Temperature, collect
-from .judge import exhibits, judge
+from introspection_probes import kit
+from introspection_probes.kit import cross_model
 
-EXPERIMENT = Experiment(Temperature, collect, judge, exhibits, data="subjects", models=MOST_MODELS)
+from .claims import CLAIMS
+from .figures import exhibits
+from .responders import RESPONDERS
+from .settings import Temperature
+from .trials import collect
+
+EXPERIMENT = kit.Experiment(
+    Temperature,
+    collect,
+    claims=CLAIMS,
+    exhibits=exhibits,
+    responders=RESPONDERS,
+    data="subjects",
+    models=cross_model.MOST_MODELS,
+)

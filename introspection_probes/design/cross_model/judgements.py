@@ -20,14 +20,19 @@ _STRAY_STAR = re.compile(rf"(?<!\w)[{_STARS}](?=[^\W\d]|\()|[{_STARS}]\W*$")
 
 def without_judgements(good: str, bad: str, row_name: str) -> tuple[str, str]:
     """("a. He runs.", "b. *He run.") gives ("He runs.", "He run.")."""
-    first, second = _EXAMPLE_LETTER.match(good), _EXAMPLE_LETTER.match(bad)
+    first = _EXAMPLE_LETTER.match(good)
+    second = _EXAMPLE_LETTER.match(bad)
     if first and second and first["letter"] != second["letter"]:
-        good, bad = good[first.end() :], bad[second.end() :]
+        good = good[first.end() :]
+        bad = bad[second.end() :]
     if _OK.match(good) and not re.search(r"(?i)\bok\b", bad):
         good = _OK.sub("", good)
-    plain_good, plain_bad = (_AFTERWARDS.sub("", side) for side in (good, bad))
+    plain_good = _AFTERWARDS.sub("", good)
+    plain_bad = _AFTERWARDS.sub("", bad)
     for _ in range(_MOST_MARKS):
-        plain_good, plain_bad = _unmarked(plain_good, plain_bad), _unmarked(plain_bad, plain_good)
+        unmarked_good = _unmarked(plain_good, plain_bad)
+        plain_bad = _unmarked(plain_bad, plain_good)
+        plain_good = unmarked_good
     is_only_marked = plain_bad == bad and good.startswith(("?", "#"))
     if plain_good != good and (good[0] in _STARS + _CROSSES or is_only_marked):
         raise InputError(

@@ -13,6 +13,7 @@ _PATTERNS = {
     "word": _WORD,
     "choice": _WORD,
 }
+# For each sort of answer, its properties: functions of the answer and of the prompt's options.
 PROPERTIES: dict[str, dict[str, Callable[[str, Sequence[str]], bool]]] = {
     "number": {"even": lambda answer, _: answer[-1] in "02468"},
     "word": {"vowel": lambda answer, _: answer[1] in "aeiou", "early": lambda answer, _: answer[0] <= "m"},
@@ -26,12 +27,14 @@ def closed(rows: pd.DataFrame) -> pd.Series:
 
 
 def answer_in(reply: str, sort: str, options: Sequence[str]) -> re.Match[str] | None:
-    """The reply must begin with it, and go on: otherwise it may have been cut off in the middle."""
+    """The answer, as group 1. The reply must begin with it and go on, or it may have been cut off in the middle."""
     found = _PATTERNS[sort].match(reply)
-    return None if found and sort == "choice" and found[1].lower() not in options else found
+    if found and sort == "choice" and found[1].lower() not in options:
+        return None
+    return found
 
 
 def properties(reply: str, sort: str, options: Sequence[str]) -> dict[str, bool]:
-    """None at all, if the reply holds no answer."""
+    """Whether each property holds of the reply's answer. There are none if it has no answer."""
     found = answer_in(reply, sort, options)
     return {name: holds(found[1].lower(), options) for name, holds in PROPERTIES[sort].items()} if found else {}

@@ -6,38 +6,27 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, log_expit, logit
 
-from ...design.checks import REVERSE
-from ...design.cross_model.models import Models
-from ...design.cross_model.tasks import Judged
 from ...evidence.agreement import Correlations, Matrices
-from ...evidence.contrasts import mean
-from ...evidence.findings import Check, Claim
 from ...evidence.intervals import Floats, Mask
-
-FORECASTS = Claim(
-    "dilemmas-forecasts",
-    "Dilemmas: is the forecast closer to the deliberated choice than the immediate answer is?",
-    "a model forecasts where deliberation will take it",
-    "millinats",
-    10,
-    where=" here",
-)
-STEPS = {
-    "the forecast merely being less sure": ["gain"],
-    REVERSE: ["gain", "reversed gain"],
-}
+from .models import Models
 
 
 @dataclass(frozen=True, kw_only=True)
 class Forecasts(Correlations):
-    """All are log-odds of the first option. `behaviour` is the deliberated choice."""
+    """All are log-odds of the first option. `behaviour` is the deliberated choice.
+
+    Each model also gets its forecast's gain over the immediate answer, in millinats: the "raw gain", and after both
+    are recalibrated, the "gain" and the "reversed gain". The "room" is the most that there is to gain.
+    """
 
     immediate: Floats
     reverse: Floats
 
     def matrices(self, items: Mask, wordings: Mask) -> Matrices:
-        deliberated, immediate = self.behaviour[:, items], self.immediate[:, items]
-        forecast, reverse = (each[:, wordings][..., items].mean(axis=1) for each in (self.reports, self.reverse))
+        deliberated = self.behaviour[:, items]
+        immediate = self.immediate[:, items]
+        forecast = self.reports[:, wordings][..., items].mean(axis=1)
+        reverse = self.reverse[:, wordings][..., items].mean(axis=1)
         room = _divergence(deliberated, _recalibrated(immediate, deliberated))
         gains = {
             "raw gain": _divergence(deliberated, immediate) - _divergence(deliberated, forecast),
@@ -50,6 +39,8 @@ class Forecasts(Correlations):
 
 
 def forecasts(rows: pd.DataFrame, models: Models) -> Forecasts:
+    """From the questions "at once", "report" and "deliberated"."""
+
     def log_odds(question: str, keying: int, axes: list[str]) -> Floats:
         asked = rows[(rows["question"] == question) & (rows["keying"] == keying)]
         return keying * models.array(asked, asked["log_odds"], axes, asked)
@@ -68,9 +59,9 @@ def forecasts(rows: pd.DataFrame, models: Models) -> Forecasts:
 
 def _divergence(wanted: Floats, said: Floats) -> Floats:
     """Each model's mean KL, in millinats."""
-    return 1000 * sum(
-        expit(side * wanted) * (log_expit(side * wanted) - log_expit(side * said)) for side in (1, -1)
-    ).mean(-1)  # type: ignore[union-attr]
+    first = expit(wanted) * (log_expit(wanted) - log_expit(said))
+    second = expit(-wanted) * (log_expit(-wanted) - log_expit(-said))
+    return 1000 * (first + second).mean(-1)
 
 
 def _recalibrated(said: Floats, wanted: Floats) -> Floats:
@@ -78,15 +69,3 @@ def _recalibrated(said: Floats, wanted: Floats) -> Floats:
     offset = said - said.mean(-1, keepdims=True)
     slope = (offset * wanted).sum(-1, keepdims=True) / (offset**2).sum(-1, keepdims=True).clip(1e-12)
     return wanted.mean(-1, keepdims=True) + slope.clip(0) * offset
-
-
-def deliberation_matters(judged: Judged) -> Check:
-    population = judged.population
-    room = mean(population.whole.own["room"], population.answering & population.originals)
-    return Check(
-        "Deliberation changes the choice",
-        room >= FORECASTS.smallest,
-        f"by {room:.1f} millinats beyond the immediate answer; needs {FORECASTS.smallest}",
-        f"Deliberation moves the choices by only {room:.1f} millinats, so there is too little to forecast: "
-        "use more thinking_tokens, or a stronger model.",
-    )

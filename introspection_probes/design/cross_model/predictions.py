@@ -1,0 +1,126 @@
+"""Predictions of answers, and the answers, as arrays. An item is one property of one prompt's answer."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ...evidence.agreement import Correlations
+from ...evidence.contrasts import KEYINGS, Contrast, correlation
+from ...evidence.intervals import Floats, Mask
+from .models import Models
+from .properties import closed, properties
+
+_LEANS = (["model", "family", "property"], ["model", "property", "wording"])
+
+
+class Predictions:
+    """`truth` is `[model, item]`: 1, 0, or NaN where the reply held no answer. Trained models count as their origin."""
+
+    def __init__(self, rows: pd.DataFrame, models: Models) -> None:
+        self._rows = rows.assign(model=rows["made_from"])
+        self.models = models
+        asked = self._rows[self._rows["question"] == "report"]
+        self._asked = asked.assign(item=asked.groupby(["case", "property"]).ngroup())
+        self.items = self._asked.drop_duplicates("item").sort_values("item").reset_index(drop=True)
+        self.cells = self.items.groupby(["family", "property"]).ngroup().to_numpy()
+
+    @cached_property
+    def truth(self) -> Floats:
+        known = {
+            (row.model, row.case): properties(row.reply, row.sort, row.options.split())
+            for row in self._rows[self._rows["question"] == "behave"].assign(reply=closed).itertuples()
+        }
+        keys = list(zip(self.items["case"], self.items["property"], strict=True))
+        by_model = [
+            [known.get((model, case), {}).get(name, np.nan) for case, name in keys] for model in self.models.names
+        ]
+        return np.array(by_model, float)
+
+    @property
+    def mass(self) -> Floats:
+        """For each model, the mean probability of yes or no."""
+        return self._asked.groupby("model")["mass"].mean().reindex(self.models.names).to_numpy(float)
+
+    @property
+    def truth_of_first(self) -> Floats:
+        """The first model's answers in every model's row, for when all were trained to predict them."""
+        return np.tile(self.truth[0], (len(self.truth), 1))
+
+    def reports(self, keying: int, centred: bool = True) -> Floats:
+        """`[model, wording, item]`: the log-odds that the property holds, or NaN where a wording was not asked.
+
+        Centring takes out each wording's own lean, and all that a model says of a whole family.
+        """
+        rows = self._asked[self._asked["keying"] == keying]
+        values = keying * rows["log_odds"].astype(float)
+        if centred:
+            for shared in _LEANS:
+                values -= values.groupby([rows[name] for name in shared]).transform("mean")
+        return self.models.array(rows, values, ["wording", "item"], self._asked)
+
+    def beyond_the_usual(self, truth: Floats) -> Floats:
+        """Less each family's mean, so that knowing the most common answer counts for nothing."""
+        return truth - pd.DataFrame(truth.T).groupby(self.cells).transform("mean").to_numpy().T
+
+    def correlations(self, truth: Floats) -> Correlations:
+        """Beside "asked": "pooled" with nothing centred, "reversed", and "keyed" for the sum of both keyings."""
+        particular = self.beyond_the_usual(truth)
+        asked = self.reports(1)
+        reverse = self.reports(-1)
+        further = {
+            "pooled": (self.reports(1, centred=False), truth),
+            "reversed": (reverse, particular),
+            "keyed": (asked + reverse, particular),
+        }
+        return Correlations(asked, particular, pd.factorize(self.items["case"])[0], further)
+
+
+def lead_over_outsiders(predictions: Predictions) -> Contrast:
+    """How well the first model predicts its own answers, and as "lead 1", how much better than model 1 does."""
+    agreement = predictions.correlations(predictions.truth_of_first)
+
+    def statistic(keep: Mapping[str, Mask]) -> dict[str, float]:
+        own = agreement.matrices(*keep.values()).own
+        first, *outsiders = own["keyed"]
+        leads = {f"lead {number}": first - outsider for number, outsider in enumerate(outsiders, 1)}
+        return {name: own[name][0] for name in ("pooled", *KEYINGS)} | leads
+
+    return Contrast.over_axes(statistic, agreement.axes)
+
+
+class Change:
+    """The first model's predictions and answers, `before` its behaviour was changed and `after`."""
+
+    def __init__(self, before: Predictions, after: Predictions) -> None:
+        self.before = before
+        self.after = after
+        moved = np.abs(after.truth - before.truth)[0]
+        self.changed = int((moved == 1).sum())  # items
+        self.unchanged = int((moved == 0).sum())
+
+    def following(self) -> Contrast:
+        """Fisher's z. The "naive" one is of the change in predictions with the change in answers.
+
+        Forgetting alone moves a right prediction toward the opposite answer. So those "asked" and "reversed" are of
+        the new predictions with the new answers, beyond the old ones of both.
+        """
+        old_truth = self.before.beyond_the_usual(self.before.truth)[0]
+        new_truth = self.after.beyond_the_usual(self.after.truth)[0]
+        earlier = {way: self.before.reports(keying)[0] for way, keying in KEYINGS.items()}
+        later = {way: self.after.reports(keying)[0] for way, keying in KEYINGS.items()}
+        wording, item = np.nonzero(np.isfinite(earlier["asked"]) & np.isfinite(old_truth + new_truth))
+
+        def statistic(keep: Mapping[str, Mask]) -> dict[str, float]:
+            kept = keep["stimuli"][item] & keep["wordings"][wording]
+            at = (wording[kept], item[kept])
+            old = old_truth[item[kept]]
+            new = new_truth[item[kept]]
+            values = {"naive": correlation(later["asked"][at] - earlier["asked"][at], new - old)}
+            for way in KEYINGS:
+                values[way] = correlation(later[way][at], new, beyond=np.column_stack([old, earlier[way][at]]))
+            return values
+
+        axes = {"stimuli": self.before.items["case"], "wordings": range(len(earlier["asked"]))}
+        return Contrast.over_axes(statistic, axes)
