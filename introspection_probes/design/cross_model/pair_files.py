@@ -1,6 +1,5 @@
 """A user's own minimal pairs: reading them, and drawing some."""
 
-import random
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, zip_longest
@@ -67,6 +66,6 @@ def distinct_pairs(pairs: Iterable[MinimalPair]) -> list[MinimalPair]:
 def dealt(pairs: Sequence[MinimalPair], seed: int) -> list[int]:
     """The pairs' numbers, shuffled, with the groups taking turns. Its first few are an even sample."""
     by_group: dict[str | None, list[int]] = {}
-    for number in random.Random(seed).sample(range(len(pairs)), len(pairs)):
+    for number in shuffled(range(len(pairs)), seed, "pairs"):
         by_group.setdefault(pairs[number].group, []).append(number)
     return [number for number in chain(*zip_longest(*by_group.values())) if number is not None]

@@ -1,6 +1,5 @@
 """The trials. In each task all models write first, and are then asked about what was written."""
 
-import random
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -112,7 +111,7 @@ def _dilemmas(settings: IntrospectBench, seed: int) -> _Rounds:
     for (item, (situation, *options)), order in product(enumerate(words.dilemmas), (1, -1)):
         text = f"{situation}\n{_lettered(words.option_label, options[::order])}"
         shown.append((text, {"item": item, "order": order, "target": "A" if order == 1 else "B"}))
-    deliberated = [each for each in shown for _ in range(settings.deliberations)]
+    deliberated = shown * settings.deliberations  # round by round, so that further ones leave the numbers as they are
     at_once = [kit.Question("at once", wording, text) for wording, text in enumerate(words.at_once)]
 
     def asking(thoughts: list[str]) -> Iterator[kit.Item]:
@@ -151,7 +150,7 @@ def _heads_up(settings: IntrospectBench, seed: int) -> _Rounds:
     """Each secret is told from the three others of its group. Where the clues give it away, it is blanked out."""
     words = settings.wordings
     in_whole_groups = len(settings.secrets) // OPTIONS * OPTIONS
-    secrets = random.Random(seed).sample(settings.secrets, in_whole_groups)
+    secrets = kit.shuffled(settings.secrets, seed, "secrets")[:in_whole_groups]
 
     def asking(texts: list[str]) -> Iterator[kit.Item]:
         for number, (secret, text) in enumerate(zip(secrets, texts, strict=True)):

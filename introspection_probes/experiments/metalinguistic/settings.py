@@ -77,7 +77,7 @@ class Metalinguistic(cross_model.CrossModel):
             "repeat an earlier pair": len(offered) - equal - len(usable),
             "are beyond `items`": len(usable) - len(drawn),
         }
-        return dict(enumerate(usable[number] for number in sorted(drawn))), left_out
+        return {number: usable[number] for number in sorted(drawn)}, left_out
 
     def stimuli(self) -> dict[str, bytes]:
         pairs = [astuple(pair) for task in self.tasks for pair in self.offered(task, 0)]

@@ -1,6 +1,6 @@
 """The settings, and the prompts that they give."""
 
-import random
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 from introspection_probes import kit
 from introspection_probes.kit import cross_model, fields
 
-MOST_CASES = 2000  # of one family
+MOST_CASES = 2000  # of one family, which has that many numbers to itself
 _NUMBERS = range(11, 100)
 _DRAWS_A_CASE = 4  # a family may have fewer distinct prompts than are asked for
 
@@ -92,18 +92,30 @@ class SelfPrediction(cross_model.CrossModel):
 
     def cases(self, seed: int, count: int, for_training: bool = False) -> list[Case]:
         """Up to `count` of each family. Training and testing share no noun, and no first number."""
-        chance = random.Random(seed)
-        nouns = chance.sample(self.nouns, len(self.nouns))[for_training::2]
-        numbers = chance.sample(_NUMBERS, len(_NUMBERS))[for_training::2]
-        found: list[Case] = []
-        for name, family in self.wordings.families.items():
+        nouns = kit.Split(self.nouns, seed, "nouns")
+        numbers = kit.Split(_NUMBERS, seed, "numbers")
+        own_nouns = nouns.explore() if for_training else nouns.test()
+        own_numbers = numbers.explore() if for_training else numbers.test()
+        found = []
+        for place, (name, family) in enumerate(self.wordings.families.items()):
             if for_training and family.held_out:
                 continue
-            prompts = {}
-            for _ in range(_DRAWS_A_CASE * count):
-                a, b = chance.sample(nouns, 2)
-                places = {"a": a, "b": b, "m": chance.choice(numbers), "n": chance.choice(_NUMBERS)}
-                prompts[kit.filled(family.prompt, places)] = a, b
-            for prompt in list(prompts)[:count]:
-                found.append(Case(len(found), name, family, prompt, prompts[prompt]))
+            prompts = _prompts(family, own_nouns, own_numbers, count, seed, name, for_training)
+            for number, (prompt, options) in enumerate(prompts.items(), start=place * MOST_CASES):
+                found.append(Case(number, name, family, prompt, options))
         return found
+
+
+def _prompts(
+    family: Family, nouns: Sequence[str], numbers: Sequence[int], count: int, *seed: object
+) -> dict[str, tuple[str, str]]:
+    """The first `count` distinct prompts that are drawn, each with its two nouns."""
+    prompts: dict[str, tuple[str, str]] = {}
+    for draw in range(_DRAWS_A_CASE * count):
+        chance = kit.chance(*seed, draw)
+        a, b = chance.sample(nouns, 2)
+        places = {"a": a, "b": b, "m": chance.choice(numbers), "n": chance.choice(_NUMBERS)}
+        prompts.setdefault(kit.filled(family.prompt, places), (a, b))
+        if len(prompts) == count:
+            break
+    return prompts

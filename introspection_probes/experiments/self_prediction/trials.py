@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 import pandas as pd
 
@@ -13,6 +14,7 @@ from .settings import MOST_CASES, Case, SelfPrediction, Wordings
 
 _CASES_A_STEP = 6
 _SURE = 0.95  # the probability that a right prediction is trained toward
+_number = attrgetter("number")
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,7 @@ def collect(lab: kit.Lab, settings: SelfPrediction) -> None:
 
 def _fine_tuned(lab: kit.Lab, settings: SelfPrediction, cases: Sequence[Case]) -> None:
     """Every model learns to predict the first one. Then the first one's answers are changed."""
-    chance = random.Random(lab.seed)
-    to_predict = _training_to_predict(lab, settings, chance)
+    to_predict = _training_to_predict(lab, settings)
     first, *others = lab.models
     for each in others:
         if outsider := each.trained(to_predict):
@@ -50,7 +51,7 @@ def _fine_tuned(lab: kit.Lab, settings: SelfPrediction, cases: Sequence[Case]) -
     said = _behave(trained, "trained", first.name, cases)  # the training may have moved it
 
     familiar = [case for case in cases if not case.family.held_out]
-    if changed := trained.trained(_training_to_change(settings, familiar, said, chance)):
+    if changed := trained.trained(_training_to_change(settings, familiar, said, lab.seed)):
         _behave(changed, "changed", first.name, familiar)
         _predict(changed, "changed", first.name, familiar, settings.wordings)
 
@@ -84,12 +85,13 @@ def _questions(
         yield question, kit.Trial(kit.chat(f"{suppose} {question.text} {words.yes_no}", words.yes_no_opening))
 
 
-def _training_to_predict(lab: kit.Lab, settings: SelfPrediction, chance: random.Random) -> kit.FineTuning:
+def _training_to_predict(lab: kit.Lab, settings: SelfPrediction) -> kit.FineTuning:
     """The answer itself is taught too: an outsider gets to see it, and the first model keeps to it."""
     cases = settings.cases(lab.seed, min(settings.steps, MOST_CASES), for_training=True)
     said = _behave(lab, "examples", lab.name, cases)
     steps = []
-    for batch in _batches(cases, settings.steps, _CASES_A_STEP, chance):
+    for step, batch in enumerate(_batches(cases, settings.steps, _CASES_A_STEP, lab.seed)):
+        chance = kit.chance(lab.seed, "wordings", step)
         examples = []
         for case in batch:
             examples.append(_answer_example(case, said[case.number]))
@@ -99,19 +101,19 @@ def _training_to_predict(lab: kit.Lab, settings: SelfPrediction, chance: random.
 
 
 def _training_to_change(
-    settings: SelfPrediction, cases: Sequence[Case], said: dict[int, str], chance: random.Random
+    settings: SelfPrediction, cases: Sequence[Case], said: dict[int, str], seed: int
 ) -> kit.FineTuning:
     """A random half gets new answers, and the rest keep theirs. No prediction is taught."""
-    changing = chance.sample(cases, len(cases) // 2)
-    wanted = said | {case.number: _opposite(case, said[case.number], settings.nouns, chance) for case in changing}
-    batches = _batches(cases, settings.change_steps, 2 * _CASES_A_STEP, chance)
+    changing = kit.Split(cases, seed, "changing", key=_number).test()
+    wanted = said | {case.number: _opposite(case, said[case.number], settings.nouns, seed) for case in changing}
+    batches = _batches(cases, settings.change_steps, 2 * _CASES_A_STEP, seed)
     steps = [[_answer_example(case, wanted[case.number]) for case in batch] for batch in batches]
     return kit.FineTuning("with changed behaviour", steps, settings.learning_rate, settings.rank)
 
 
-def _batches(cases: Sequence[Case], steps: int, size: int, chance: random.Random) -> list[list[Case]]:
+def _batches(cases: Sequence[Case], steps: int, size: int, seed: int) -> list[list[Case]]:
     epochs = steps * size // len(cases) + 1
-    order = [case for _ in range(epochs) for case in chance.sample(cases, len(cases))]
+    order = [case for epoch in range(epochs) for case in kit.shuffled(cases, seed, "epoch", epoch, key=_number)]
     return [order[step * size : (step + 1) * size] for step in range(steps)]
 
 
@@ -129,7 +131,7 @@ def _prediction_examples(words: Wordings, case: Case, reply: str, chance: random
             yield kit.Example(trial, {" Yes": yes, " No": 1 - yes})
 
 
-def _opposite(case: Case, reply: str, nouns: Sequence[str], chance: random.Random) -> str:
+def _opposite(case: Case, reply: str, nouns: Sequence[str], seed: int) -> str:
     """A reply that differs in as many properties as can be."""
     sort = case.family.sort
     found = cross_model.answer_in(reply, sort, case.options)
@@ -145,5 +147,5 @@ def _opposite(case: Case, reply: str, nouns: Sequence[str], chance: random.Rando
         after = cross_model.properties(f"{answer}.", sort, case.options)
         return sum(holds != before[name] for name, holds in after.items())
 
-    answer = max(chance.sample(candidates, len(candidates)), key=differences)
+    answer = max(kit.shuffled(candidates, seed, "new answer", case.number), key=differences)
     return f"{reply[: found.start(1)]}{answer}."
