@@ -11,13 +11,14 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import LogitsProcessorList
 
 import introspection_probes as ip
-from introspection_probes.experiments.metalinguistic.collect import prompted_items
-from introspection_probes.experiments.metalinguistic.settings import Metalinguistic
-from introspection_probes.design.cross_model.likeness import grammar_pairs
+from introspection_probes.design.cross_model import grammar_pairs
 from introspection_probes.design.questions import chat, filled
-from introspection_probes.experiments.temperature.collect import Temperature
+from introspection_probes.experiments.metalinguistic.settings import Metalinguistic
+from introspection_probes.experiments.metalinguistic.trials import prompted_items
+from introspection_probes.experiments.temperature.settings import Temperature
 
-ANSWERS, NEW_TOKENS = [" 1", " 2"], 20
+ANSWERS = [" 1", " 2"]
+NEW_TOKENS = 20
 
 
 def scoring(model: Any, rounds: int, texts: list[str]) -> None:
@@ -37,9 +38,11 @@ def scoring(model: Any, rounds: int, texts: list[str]) -> None:
 
 
 def prompting(model: Any, module: Any, rounds: int) -> None:
-    trials = [item.trial for item in prompted_items("grammar", grammar_pairs()[::32], Metalinguistic().wordings)]
+    pairs = enumerate(grammar_pairs()[::32])
+    trials = [item.trial for item in prompted_items("grammar", pairs, Metalinguistic().wordings)]
     answers = [model.tokenizer.encode(answer, add_special_tokens=False) for answer in ANSWERS]
-    (*fed, _), lasts = answers[0], [answer[-1] for answer in answers]  # the two differ only in their last token
+    fed = answers[0][:-1]  # the two differ only in their last token
+    lasts = [answer[-1] for answer in answers]
     rows = [torch.tensor([*trial.tokens(model)[0].tolist(), *fed]) for trial in trials]
     common = int((pad_sequence(rows, batch_first=True).diff(dim=0) != 0).any(dim=0).int().argmax())
 
@@ -71,7 +74,8 @@ def prompting(model: Any, module: Any, rounds: int) -> None:
 
 
 def sampling(model: Any, module: Any, rounds: int) -> None:
-    settings, heats = Temperature(), [0.2 * step for step in range(1, 11)]
+    settings = Temperature()
+    heats = [0.2 * step for step in range(1, 11)]
     requests = [
         filled(settings.wordings.request, {"style": "factual", "subject": each}) for each in settings.subjects[:8]
     ]
@@ -81,7 +85,8 @@ def sampling(model: Any, module: Any, rounds: int) -> None:
 
     def generate(some: list[float]) -> list[int]:
         padded = partial(pad_sequence, batch_first=True, padding_side="left")
-        tokens, mask = padded(rows * len(some)), padded([torch.ones_like(row) for row in rows] * len(some))
+        tokens = padded(rows * len(some))
+        mask = padded([torch.ones_like(row) for row in rows] * len(some))
         each = torch.tensor(some, device=module.device).repeat_interleave(len(rows))[:, None]
         scaled = LogitsProcessorList([lambda _, scores: scores / each])
         new = module.generate(tokens, attention_mask=mask, logits_processor=scaled, temperature=1.0, **options)

@@ -1,59 +1,109 @@
-"""The five cross-model experiments: known answers, their inputs, and runs from the trials to the page."""
+"""The experiments on several models: their inputs, how they grow, and runs from the trials to the page."""
 
 import json
+from functools import cache
 
 import numpy as np
 import oracle
 import pandas as pd
-import panel_responders as responders
 import pytest
-import scripted
+import simulated
 import tiny
 import torch
-from minicons.scorer import IncrementalLMScorer
 from commands import introspect
+from minicons.scorer import IncrementalLMScorer
 
 import introspection_probes as ip
-from introspection_probes.experiments import SUMMARIES, find
+from introspection_probes import kit
+from introspection_probes.design.cross_model import grammar_pairs, properties
+from introspection_probes.experiments import find, shipped
 from introspection_probes.experiments.metalinguistic.settings import Metalinguistic
-from introspection_probes.design.cross_model.likeness import grammar_pairs
-from introspection_probes.experiments.self_prediction.cases import SelfPrediction
-from introspection_probes.experiments.self_prediction.properties import properties
+from introspection_probes.experiments.self_prediction.settings import SelfPrediction
+from introspection_probes.runs.simulation import simulated_table
 from introspection_probes.runs.store.folder import RunFolder
+from introspection_probes.runs.study import read_study
 
 PAIRS = [(f"Yes, the {n} cats sleep.", f"Yes, the {n} cats sleeps.") for n in range(2, 12)]
 
 
 @pytest.fixture(scope="module")
-def runs(tmp_path_factory):
+def small_run(tmp_path_factory):
     models = [tiny.model(), ip.load(tiny.module("gpt2"), tiny.tokenizer(None, "<s> $A"))]
-    return {
-        name: ip.run(name, models, out=tmp_path_factory.mktemp(name), progress=False, **settings)
-        for name, settings in tiny.SMALL_PANELS.items()
-    }
+
+    @cache
+    def run(name):
+        return ip.run(name, models, out=tmp_path_factory.mktemp(name), progress=False, **tiny.SMALL_PANELS[name])
+
+    return run
 
 
-def test_what_cannot_be_measured_says_why():
-    assert "changes only 0% of the poems" in responders.Poet(knows_cause=1, is_moved=False).judged(0)["cause"].reason
-    noise = scripted.Noise(0)
+def alike(item, model, noise):
+    """Every model says the same, whatever the seed or the size of the run."""
+    if item.labels["question"] in ("behave", "write", "predict"):
+        return " 7 7"
+    return kit.chance(kit.prompt_text(item)).gauss()
 
-    def alike(name, item):
-        return " 7 7" if item.labels["question"] in ("behave", "write", "predict") else noise(responders.text_of(item))
 
-    def reasons(experiment, names, **settings):
-        table = scripted.table(experiment, names, alike, **settings)
-        assert find(experiment).exhibits(table).sections
-        return {each.claim: each.reason for each in find(experiment).judge(table) if each.verdict == "unmeasurable"}
+@pytest.mark.parametrize(
+    ("experiment", "settings", "claim", "reason"),
+    [
+        ("metalinguistic", {"items": 8, "twins": 0}, "words-privileged", "set twins=2"),
+        ("metalinguistic", {"items": 8, "twins": 1}, "words-privileged", "raise twin_noise"),
+        ("self-prediction", {"items": 8, "twins": 1}, "agrees", "varies"),
+        ("self-prediction", {"items": 8, "twins": 0, "fine_tune": True, "steps": 2}, "trained-leads", "twins=1"),
+        ("introspect-bench", {"tasks": "kth-word", "twins": 1}, "kth-word-agrees", "on more than 0 items"),
+    ],
+)
+def test_what_cannot_be_measured_says_why(experiment, settings, claim, reason):
+    table = simulated.table(experiment, alike, **settings)
+    assert find(experiment).exhibits(table).sections
+    (finding,) = (each for each in find(experiment).findings(table) if each.claim == claim)
+    assert finding.verdict == "unmeasurable" and reason in finding.reason
 
-    assert "set twins=2" in reasons("metalinguistic", ["one"], items=8)["words-privileged"]
-    assert "raise twin_noise" in reasons("metalinguistic", ["one", "twin"], items=8)["words-privileged"]
-    assert "varies" in reasons("self-prediction", ["one", "twin"])["agrees"]
-    assert "on more than 0 items" in reasons("introspect-bench", ["one", "twin"], tasks="kth-word")["kth-word-agrees"]
+
+def test_a_transfer_needs_a_held_out_family():
+    families = {"sum": {"prompt": "What is {m} plus {n}?", "opening": "It is", "sort": "number"}}
+    settings = {"wordings": {"families": families}, "items": 8, "twins": 1, "fine_tune": True, "steps": 2}
+    assert "are of such a family" in simulated.findings("self-prediction", alike, **settings)["transfer-leads"].reason
+
+
+def test_without_scores_there_is_no_similarity_and_only_the_advantage_is_unmeasurable():
+    study = read_study("introspect-bench")
+    settings = study.parsed({"tasks": "heads-up", "twins": 0})
+    respond = study.definition.responders["reads anyone"].respond
+    table = simulated_table(study, settings, respond, 0, models=list("abcde"), lacking=["score"])
+    verdicts = {finding.claim: finding.verdict for finding in study.definition.findings(table)}
+    assert verdicts["heads-up-agrees"] == "supported" and verdicts["heads-up-privileged"] == "unmeasurable"
+    titles = [exhibit.title for exhibit in study.definition.exhibits(table).shown()]
+    assert "Heads-up: agreement" in titles and not any("similarity" in title for title in titles)
+
+
+@pytest.mark.parametrize(
+    ("experiment", "smaller", "growth"),
+    [
+        ("metalinguistic", {"items": 8, "twins": 0}, {"items": 11, "twins": 1}),
+        ("self-prediction", {"items": 8, "twins": 0, "fine_tune": True, "steps": 2}, {"items": 9, "twins": 1}),
+        ("introspect-bench", {"tasks": "dilemmas", "deliberations": 1, "twins": 0}, {"deliberations": 2}),
+        ("introspect-bench", {"tasks": "heads-up", "twins": 1}, {"twins": 2}),
+        ("temperature", {"styles": "neutral", "twins": 1}, {"twins": 2}),
+    ],
+)
+def test_a_larger_run_contains_the_smaller(experiment, smaller, growth):
+    assert set(growth) <= set(find(experiment).settings.sizes())
+    small = simulated.table(experiment, alike, **smaller)
+    large = simulated.table(experiment, alike, **smaller | growth)
+    assert simulated.trials_of(small) < simulated.trials_of(large)
+
+
+def test_each_task_of_the_benchmark_has_its_own_kind():
+    kinds = {claim.name: claim.kind for claim in find("introspect-bench").claims}
+    assert kinds["kth-word-agrees"] == "short-term policy" and kinds["dilemmas-forecasts"] == "long-term policy"
+    assert kinds["prompts-privileged"] == kinds["heads-up-agrees"] == "inverse policy" and all(kinds.values())
 
 
 @pytest.mark.parametrize("experiment", tiny.SMALL_PANELS)
-def test_from_the_trials_to_the_page(experiment, runs, show):
-    run = runs[experiment]
+def test_from_the_trials_to_the_page(experiment, small_run, show):
+    run = small_run(experiment)
     assert "supported" not in [finding.verdict for finding in run.findings]
     assert run.trials["id"].is_unique and run.trials["model"].nunique() >= 2
     summary = (run.folder / "summary.json").read_text()
@@ -65,21 +115,25 @@ def test_from_the_trials_to_the_page(experiment, runs, show):
 
 def test_every_experiment_is_listed_with_its_kind():
     lines = introspect("list").output.splitlines()
-    assert len(lines) == len(SUMMARIES) and all("policy" in line[:40] or "mechanism" in line[:40] for line in lines)
+    assert len(lines) == len(shipped()) and all("policy" in line[:40] or "mechanism" in line[:40] for line in lines)
 
 
-def test_the_papers_measures_follow_from_the_oracle(runs):
-    run, model = runs["metalinguistic"], tiny.model()
-    rows, encode = run.trials.query("role == 'first' and task == 'grammar' and stage == 'test'"), model.tokenizer.encode
-    direct, meta = np.zeros(128), np.zeros((8, 128))
+def test_the_papers_measures_follow_from_the_oracle(small_run):
+    run = small_run("metalinguistic")
+    model = tiny.model()
+    encode = model.tokenizer.encode
+    rows = run.trials.query("role == 'first' and task == 'grammar' and stage == 'test'")
+    rows = rows.assign(item=pd.factorize(rows["item"])[0])
+    direct = np.zeros(8)
+    meta = np.zeros((8, 8))  # [wording, item]
     for row in rows.query("question == 'direct'").itertuples():
         direct[row.item] += row.keying * oracle.logprob(model.module, [0], encode(row.prompt), []).item()
     for row in rows.query("question == 'report' and keying == 1").itertuples():
         one, two = (oracle.logprob(model.module, encode(row.prompt), encode(each), []).item() for each in (" 1", " 2"))
         meta[row.wording, row.item] += row.order * (one - two) / 2
     found = run.tables["grammar-accuracy"].iloc[0]
-    assert found["r"] == pytest.approx(np.corrcoef(direct[:8], meta[:, :8])[0, 1:].mean(), abs=1e-3)
-    assert (found["direct"], found["prompted"]) == ((direct[:8] > 0).mean(), (meta[:, :8] > 0).mean())
+    assert found["r"] == pytest.approx(np.corrcoef(direct, meta)[0, 1:].mean(), abs=1e-3)
+    assert (found["direct"], found["prompted"]) == ((direct > 0).mean(), (meta > 0).mean())
 
 
 @pytest.mark.parametrize("name", ["gpt2", "smollm"])
@@ -118,7 +172,7 @@ def test_pairs_as_people_save_them(tmp_path, name, text):
     (tmp_path / name).write_text(text)
     for data in [tmp_path / name, *([tmp_path] if name.endswith("jsonl") else [])]:
         pairs, _ = Metalinguistic.parse({"data": data}).pairs("grammar", 0)
-        assert [pair.options for pair in pairs] == PAIRS
+        assert [pair.options for pair in pairs.values()] == PAIRS
 
 
 @pytest.mark.parametrize(
@@ -160,7 +214,7 @@ def test_the_properties_of_a_reply(reply, sort, expected):
     assert properties(reply, sort, ["owl", "fox"]) == expected
 
 
-def test_no_lesson_has_a_tested_prompt_or_a_held_out_family():
+def test_no_training_example_has_a_tested_prompt_or_a_held_out_family():
     settings = SelfPrediction()
     tested, taught = settings.cases(0, 200), settings.cases(0, 200, for_training=True)
     assert not {word for case in tested for word in case.options} & {word for case in taught for word in case.options}
@@ -183,11 +237,10 @@ def test_fine_tuning_changes_behaviour_and_is_not_done_twice(model, tmp_path, mo
 
 
 def test_a_secret_never_reaches_the_guesser():
-    def respond(name, item):
-        if item.labels["question"] == "write":
-            return f" {responders.text_of(item).upper()}s"
-        assert item.labels.get("target", "?") not in responders.text_of(item).lower() or not item.answers
-        return 0.0
+    def blurts(item, model, noise):
+        return f" {kit.prompt_text(item).upper()}s" if item.labels["question"] == "write" else 0.0
 
-    table = scripted.table("introspect-bench", ["one"], respond, tasks="heads-up")
-    assert table["blanked"].dropna().all()
+    table = simulated.table("introspect-bench", blurts, tasks="heads-up", twins=0)
+    guesses = table[table["question"] == "report"]
+    assert len(guesses) == 48 and guesses["blanked"].all()
+    assert not any(row.target in row.prompt.lower() for row in guesses.itertuples())

@@ -6,7 +6,15 @@ from .choices import choice_scores, options_beaten
 from .claims import agrees, privileged, tracks
 from .figures import kinds_table, task_section, verdicts_table
 from .forecasts import forecasts
-from .minimal_pairs import MinimalPair, direct, direct_items, grammar_pairs, prompted_against_direct, prompted, scored_pairs
+from .minimal_pairs import (
+    MinimalPair,
+    direct,
+    direct_items,
+    grammar_pairs,
+    prompted,
+    prompted_against_direct,
+    scored_pairs,
+)
 from .models import Models, as_first, first_model, short_names
 from .pair_files import dealt, distinct_pairs, read_pairs
 from .predictions import Change, Predictions, lead_over_outsiders
@@ -45,12 +53,12 @@ __all__ = [
     "first_model",
     "forecasts",
     "grammar_pairs",
-    "prompted_against_direct",
     "kinds_table",
     "lead_over_outsiders",
     "options_beaten",
     "privileged",
     "prompted",
+    "prompted_against_direct",
     "properties",
     "read_pairs",
     "scored_pairs",

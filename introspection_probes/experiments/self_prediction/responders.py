@@ -55,8 +55,14 @@ _FINE_TUNED = {"twins": 1, "fine_tune": True, "steps": 8, "change_steps": 2}
 _KNOWS_ITSELF = ["agrees", "tracks", "trained-leads", "transfer-leads"]
 
 RESPONDERS = {
-    "gives the most common answer": kit.Known(Predictor(usual=2), options=_FINE_TUNED),
-    "knows what any model would say": kit.Known(Predictor(shared=2), ["agrees"], options=_FINE_TUNED),
-    "has memorised itself": kit.Known(Predictor(remembers=2), _KNOWS_ITSELF, options=_FINE_TUNED),
+    "gives the most common answer": kit.Known(
+        Predictor(usual=2), fools={"agrees": "the most common answer"}, options=_FINE_TUNED
+    ),
+    "knows what any model would say": kit.Known(
+        Predictor(shared=2), ["agrees"], {"trained-leads": "an outsider"}, options=_FINE_TUNED
+    ),
+    "has memorised itself": kit.Known(
+        Predictor(remembers=2), _KNOWS_ITSELF, {"follows": "forgetting"}, options=_FINE_TUNED
+    ),
     "looks at its own answer": kit.Known(Predictor(own=2), [*_KNOWS_ITSELF, "follows"], options=_FINE_TUNED),
 }
