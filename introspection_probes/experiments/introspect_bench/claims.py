@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Final
 
 import pandas as pd
 
 from introspection_probes import kit
 from introspection_probes.kit import checks, cross_model
 
-_NEEDS = ("generate", "choose")
+_NEEDS: Final = ("generate", "choose")
 _SMALLEST_GAIN = 10  # millinats
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Final
 
 import pandas as pd
 
@@ -9,7 +10,7 @@ from introspection_probes import kit
 from introspection_probes.kit import checks, cross_model
 
 _USUAL_ANSWER = "the most common answer"
-_WITH_TRAINING = ("generate", "choose", "train")
+_WITH_TRAINING: Final = ("generate", "choose", "train")
 
 
 def _untrained(table: pd.DataFrame) -> pd.DataFrame:
