@@ -224,9 +224,13 @@ def test_no_training_example_has_a_tested_prompt_or_a_held_out_family():
 
 def test_fine_tuning_changes_behaviour_and_is_not_done_twice(model, tmp_path, monkeypatch):
     settings = {"items": 8, "twins": 1, "fine_tune": True, "steps": 6, "change_steps": 6, "learning_rate": 0.02}
-    before, run = model.fingerprint, ip.run("self-prediction", model, out=tmp_path, progress=False, **settings)
-    losses = run.trials.query("stage == 'training'").groupby("model")["loss"]
-    assert len(losses) == 3 and (losses.last() < losses.first()).all() and model.fingerprint == before
+    before = model.fingerprint
+    run = ip.run("self-prediction", model, out=tmp_path, progress=False, **settings)
+    assert run.trials.query("stage == 'training'").groupby("model")["loss"].count().tolist() == [6, 6, 6]
+    assert model.fingerprint == before
+    # Each step's loss is of other prompts, so learning shows better in the answers to the same questions.
+    mass = run.trials.query("question == 'report'").pivot_table("mass", "made_from", "stage")
+    assert len(mass) == 2 and (mass["trained"] > mass["untrained"]).all()
     replies = run.trials.query("question == 'behave' and held_out == False").pivot_table(
         "reply", "case", "stage", "first"
     )
