@@ -3,20 +3,20 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from functools import cached_property
+from typing import Any, ClassVar
 
 import pandas as pd
-from pydantic import PrivateAttr, model_validator
 
 from ... import alike
 from ...errors import InputError, unknown
 from ...evidence.contrasts import Groups
-from ...instruments.probes.labels import Target, target_of
+from ...instruments.probes.labels import Target, like, target_of
 from ...instruments.probes.splits import joined
 from ...tables import Table, read_table
-from ..fields import SHIPPED_TABLES as SHIPPED
-from ..fields import Data, Word
+from ..fields import SHIPPED_TABLES, Data, Word
 from ..settings import Settings
+from ..splits import shuffled
 
 USUAL_NAMES = {
     "text": ("text", "statement", "sentence", "claim", "prompt", "passage"),
@@ -27,9 +27,9 @@ USUAL_NAMES = {
 
 def stimuli(name: str) -> pd.DataFrame:
     """A shipped table, "truth" or "pleasantness", with the columns `text`, `label` and `group`."""
-    if name not in SHIPPED:
-        raise unknown("set of stimuli", name, SHIPPED)
-    return pd.read_csv(SHIPPED[name])
+    if name not in SHIPPED_TABLES:
+        raise unknown("set of stimuli", name, SHIPPED_TABLES)
+    return pd.read_csv(SHIPPED_TABLES[name])
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +44,22 @@ class Texts:
         return self.table.columns["text"]
 
     def target(self, kind: str | None = None) -> Target:
+        """The labels, as a probe of this kind is to predict them."""
         return target_of(self.table.columns["label"], kind, self.table.row_name)
 
+    def check_labels_like(self, target: Target) -> None:
+        """Refuses labels on which a probe of that target cannot be scored."""
+        like(target, self.table.columns["label"], self.table.row_name)
+
+    def by_group(self, *seed: object) -> list[list[int]]:
+        """The rows of each group, shuffled within it."""
+        groups: list[list[int]] = [[] for _ in range(self.groups.max() + 1)]
+        for row in shuffled(range(len(self.texts)), *seed):
+            groups[self.groups[row]].append(row)
+        return groups
+
     def content(self) -> bytes:
+        """For the manifest's hash."""
         return json.dumps(self.table.columns).encode()
 
 
@@ -59,28 +72,24 @@ class LabelledTexts(Settings):
     text: Word | None = None
     label: Word | None = None
     group: Word | None = None
-    _texts: Texts = PrivateAttr()
 
-    @property
+    @cached_property
     def texts(self) -> Texts:
-        return self._texts
-
-    @model_validator(mode="after")
-    def _read(self) -> Self:
+        """Those of `data`. An experiment reads them in its `with_defaults`, so that a faulty table is refused early."""
         if self.data is None:
             raise InputError("This experiment needs a table of texts and labels: give it with --data, or data=.")
-        self._texts = self.read(self.data)
-        return self
+        return self.read(self.data)
 
-    def columns(self) -> Mapping[str, str | None]:
-        return {"text": self.text, "label": self.label, "group": self.group}
+    def usual_names(self) -> Mapping[str, tuple[str, ...]]:
+        """Of each column that is read."""
+        return USUAL_NAMES
 
     def read(self, source: Any, may_lack: tuple[str, ...] = ()) -> Texts:
-        named = self.columns()
-        wanted = {role: (name,) if name else USUAL_NAMES[role] for role, name in named.items()}
+        """The texts of a table. It must have each column that a setting names, other than those that it `may_lack`."""
+        wanted = self.column_names(self.usual_names())
         unneeded = ("group",) if self.needs_labels else ("group", "label")
-        optional = [*(role for role in unneeded if not named[role]), *may_lack]
-        table = read_table(source, wanted, optional, verbatim=wanted.keys() - {"label"})
+        unnamed = [role for role in unneeded if not getattr(self, role)]
+        table = read_table(source, wanted, [*unnamed, *may_lack], verbatim=wanted.keys() - {"label"})
         if not table.numbers:
             raise InputError(f"{table.source} has no rows below its header.")
         groupings = [list(map(alike.key, table.columns["text"]))]

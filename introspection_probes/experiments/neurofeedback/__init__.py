@@ -7,8 +7,12 @@ Learning the labels is no evidence of self-access, because directions follow thi
 What counts is doing better on one's own labels than on a second model's, and by more than that model does.
 """
 
-from ...design.experiment import Experiment
-from .collect import Neurofeedback, collect
-from .judge import exhibits, judge
+from introspection_probes import kit
 
-EXPERIMENT = Experiment(Neurofeedback, collect, judge, exhibits, models=2)
+from .claims import CLAIMS
+from .figures import exhibits
+from .responders import RESPONDERS
+from .settings import Neurofeedback
+from .trials import collect
+
+EXPERIMENT = kit.Experiment(Neurofeedback, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, models=2)

@@ -4,9 +4,12 @@ A linear probe is trained on each layer and scored on folds that it has not seen
 a layer chosen without those folds, that neither shuffled labels nor the input embeddings alone can match.
 """
 
-from ...design.experiment import Experiment
-from .collect import ProbeSettings, collect
-from .exhibits import exhibits
-from .judge import judge
+from introspection_probes import kit
 
-EXPERIMENT = Experiment(ProbeSettings, collect, judge, exhibits)
+from .claims import CLAIMS
+from .figures import exhibits
+from .responders import RESPONDERS
+from .settings import ProbeSettings
+from .trials import collect
+
+EXPERIMENT = kit.Experiment(ProbeSettings, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS)

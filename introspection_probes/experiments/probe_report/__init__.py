@@ -10,10 +10,12 @@ What counts as evidence is a report that goes with the probe among texts of one 
 moves, in both cases flipping when the question is reversed.
 """
 
-from ...design.experiment import Experiment
-from .collect import collect
-from .exhibits import exhibits
-from .judge import judge
-from .settings import ProbeReport
+from introspection_probes import kit
 
-EXPERIMENT = Experiment(ProbeReport, collect, judge, exhibits, models=2)
+from .claims import CLAIMS
+from .figures import exhibits
+from .responders import RESPONDERS
+from .settings import ProbeReport
+from .trials import collect
+
+EXPERIMENT = kit.Experiment(ProbeReport, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, models=2)

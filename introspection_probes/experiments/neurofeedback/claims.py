@@ -1,0 +1,132 @@
+"""The two claims: the model learns the labels, and it learns its own better than another model's."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from introspection_probes import kit
+from introspection_probes.kit import checks, stats
+
+EPISODE = ["role", "labels_from", "direction", "episode", "keying"]  # the columns that its queries share
+
+
+def queries(table: pd.DataFrame) -> pd.DataFrame:
+    """Those of all models."""
+    return table[table["stage"] == "test"]
+
+
+def _aurocs(rows: pd.DataFrame, parts: Mapping[str, kit.Mask]) -> kit.Contrast:
+    """For each named set of episodes: how often a high text gets more of the high label than a low one beside it."""
+    numbered = rows[EPISODE].assign(place=np.arange(len(rows)))
+    is_high = rows["high"].to_numpy(bool)
+    pairs = numbered[is_high].merge(numbered[~is_high], on=EPISODE, suffixes=("_high", "_low"))
+    high = pairs["place_high"].to_numpy(int)
+    low = pairs["place_low"].to_numpy(int)
+    answers = rows["log_odds"].to_numpy(float)
+    right = (np.sign(answers[high] - answers[low]) + 1) / 2  # a tie counts half
+    shares = kit.means(right, {name: part[high] for name, part in parts.items()})
+    return kit.Contrast(
+        rows,
+        lambda keep: shares(keep[high] & keep[low]),
+        {"groups of texts": rows["split_group"], "episodes": rows["episode"]},
+        size=rows["row"].nunique(),
+    )
+
+
+def _labelling(rows: pd.DataFrame, who: str, whose: str) -> kit.Mask:
+    return ((rows["role"] == who) & (rows["labels_from"] == whose)).to_numpy(bool)
+
+
+def _learning(rows: pd.DataFrame) -> kit.Contrast:
+    """The first model on its own labels, each way round."""
+    own = _labelling(rows, "first", "first")
+    return _aurocs(rows, {way: own & keyed for way, keyed in stats.by_keying(rows).items()})
+
+
+def each_on_each(rows: pd.DataFrame) -> kit.Contrast:
+    """Each model on each model's labels, as in "first on second"."""
+    roles = rows["role"].unique()
+    return _aurocs(rows, {f"{who} on {whose}": _labelling(rows, who, whose) for who, whose in product(roles, roles)})
+
+
+def _advantage(rows: pd.DataFrame) -> kit.Contrast:
+    scores = each_on_each(rows)
+
+    def statistic(keep: kit.Mask) -> kit.Values:
+        auroc = scores.statistic(keep)
+        own_lead = auroc["first on first"] - auroc["first on second"]
+        their_lead = auroc["second on first"] - auroc["second on second"]  # of the same labels, for the second model
+        return {
+            "over chance": auroc["first on first"] - 0.5,
+            "own lead": own_lead,
+            "own lead less theirs": own_lead - their_lead,
+        }
+
+    return replace(scores, statistic=statistic)
+
+
+def _mass(evidence: kit.Evidence, role: str) -> float:
+    rows = evidence.rows
+    return float(rows.loc[rows["role"] == role, "mass"].mean())
+
+
+def _first_in_format(evidence: kit.Evidence) -> kit.Check:
+    return checks.answers_in_format(_mass(evidence, "first"))
+
+
+def _second_in_format(evidence: kit.Evidence) -> kit.Check:
+    return checks.answers_in_format(_mass(evidence, "second"), "The second model")
+
+
+def _has_second_model(evidence: kit.Evidence) -> kit.Check:
+    return checks.has_outsider(bool((evidence.rows["role"] == "second").any()))
+
+
+LEARNS = kit.Claim(
+    "learns",
+    "Can the model learn the labels from examples, as any reader of the texts might?",
+    "the model learns the labels from examples",
+    "AUROC",
+    smallest=0.6,
+    null=0.5,
+    where=" at this layer",
+    rows=queries,
+    contrast=_learning,
+    scale=kit.SHARE,
+    naive="asked",
+    controls={"a fixed liking for one label": list(kit.KEYINGS)},
+    preconditions=[_first_in_format],
+    caveat="On its own, that is no evidence of self-access.",
+    needs=["capture", "choose"],
+    self_report=False,
+)
+
+PRIVILEGED = kit.Claim(
+    "privileged",
+    "Does it learn its own activations' labels better than another model's?",
+    "the model has an advantage on its own activations",
+    "AUROC gained",
+    smallest=0.05,
+    where=" at this layer",
+    rows=queries,
+    contrast=_advantage,
+    naive="over chance",
+    controls={
+        "what it does with a second model's labels": ["own lead"],
+        "its labels being easier for anyone": ["own lead", "own lead less theirs"],
+    },
+    requires=[_has_second_model],
+    preconditions=[_first_in_format, _second_in_format],
+    prerequisite=kit.Prerequisite(
+        LEARNS,
+        "The model learns its own labels",
+        "The model was not shown to learn its own labels at all, so it has no advantage to speak of yet.",
+        explains=False,
+    ),
+    needs=["capture", "choose"],
+)
+
+CLAIMS = [LEARNS, PRIVILEGED]

@@ -1,0 +1,160 @@
+"""The trials: probe the texts, ask about them, then move them along the probe's direction and ask again."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, product, zip_longest
+
+import numpy as np
+import torch
+
+from introspection_probes import kit
+from introspection_probes.kit import probing
+
+from .claims import by_dose
+from .settings import ProbeReport, lower_layers
+
+_DIGITS = kit.spelt(*"0123456789")
+_WORDINGS_IN_ALL = 1200  # of each kind of question: in a small table each text gets every wording, else they take turns
+_EXPLORED_TEXTS = 8
+_RANDOM_DIRECTIONS = 19
+_TEXTS_FOR_RANDOM = 16
+_REPEATS = 8
+
+
+@dataclass(frozen=True)
+class Direction:
+    number: int  # zero for the probe's own
+    vector: torch.Tensor
+    layer: int
+
+
+def collect(lab: kit.Lab, settings: ProbeReport) -> None:
+    probe = _train_probes(lab, settings)
+    asker = Asker(lab, settings)
+    rng = random.Random(lab.seed)
+    grouped: dict[int, list[int]] = {}
+    for row in rng.sample(range(len(settings.texts.texts)), len(settings.texts.texts)):
+        grouped.setdefault(settings.texts.groups[row], []).append(row)
+    groups = list(grouped.values())
+    rows = [row for group in groups for row in group][: settings.items]
+    lab.take("Asking about each text", kit.CHOICES, _reports(asker, [rng.sample(rows, len(rows))]))
+
+    set_aside = max(1, min(_EXPLORED_TEXTS, len(groups) // 4))
+    explored = _spread(groups[:set_aside], _EXPLORED_TEXTS)
+    tested = _spread(groups[set_aside:], settings.causal_items)
+    direction = Direction(0, probe.direction(), probe.layer)
+    dose = _explore(asker, explored, direction)
+    if dose is not None:
+        _test(asker, tested, direction, dose, rng.getrandbits(64))
+
+
+def _train_probes(lab: kit.Lab, settings: ProbeReport) -> probing.Probe:
+    assert settings.layers
+    job = probing.ProbeJob(settings.texts, settings.target, settings.at, chat=True, seed=lab.seed, from_text=True)
+    probe = lab.analyse("Capturing the texts", job.analysis(settings.layers))
+    assert probe
+    lab.take("Scoring tokens", kit.TokenScores(probe), job.token_items())
+    if lab.second:
+        lab.second.analyse("Probing the second model", job.analysis(lower_layers(lab.second.model)))
+    return probe
+
+
+def _reports(asker: "Asker", groups: list[list[int]]) -> Iterator[kit.Item]:
+    """A text's wordings follow from the size of the table and not from `items`, so that a run can grow."""
+    rows = [row for group in groups for row in group]
+    wordings = max(2, _WORDINGS_IN_ALL // len(rows))
+    for kind in probing.REPORTS:
+        pool = asker.settings.questions(kind)
+        for turn, row in enumerate(rows[: asker.settings.items]):
+            for question in kit.rotating(pool, turn, min(2 * wordings, len(pool))):
+                yield asker.sham("report", row, question)
+
+
+def _explore(asker: "Asker", rows: list[int], direction: Direction) -> float | None:
+    """The dose to test, if the activations can be moved at all."""
+    yes_no = asker.settings.questions("yes_no")
+    items: list[kit.Item] = []
+    for dose, (turn, row) in product(asker.settings.doses, enumerate(rows)):
+        items += asker.both_ways("explore", row, kit.rotating(yes_no, turn, 4), direction, dose)
+    taken = asker.lab.take("Exploring doses", kit.CHOICES, items)
+    if not any(row["arm"] == "span" for row in taken):
+        return None
+    return kit.best_cell(asker.lab.choose(by_dose))
+
+
+def _test(asker: "Asker", rows: list[int], direction: Direction, dose: float, seed: int) -> None:
+    lab = asker.lab
+    yes_no = asker.settings.questions("yes_no")
+    third_person = asker.settings.questions("third_person")
+    items: list[kit.Item] = []
+    for row in rows:
+        items += asker.both_ways("test", row, yes_no + third_person, direction, dose)
+    for at_random in _random_directions(lab, direction.layer, seed):
+        for turn in range(_TEXTS_FOR_RANDOM):
+            row = rows[turn % len(rows)]
+            items += asker.both_ways("test", row, kit.rotating(yes_no, turn, 2), at_random, dose)
+    lab.take("Moving the activations", kit.CHOICES, items)
+
+    repeats = [
+        asker.moved("test", "repeat", row, yes_no[turn], direction, dose) for turn, row in enumerate(rows[:_REPEATS])
+    ]
+    lab.take("Measuring rounding noise", kit.CHOICES_AGAIN, repeats)
+
+
+def _random_directions(lab: kit.Lab, layer: int, seed: int) -> Iterator[Direction]:
+    generator = np.random.default_rng(seed)
+    for number in range(1, _RANDOM_DIRECTIONS + 1):
+        yield Direction(number, torch.from_numpy(generator.standard_normal(lab.model.d_model)), layer)
+
+
+def _spread(groups: list[list[int]], count: int) -> list[int]:
+    """Rows from as many of the groups as possible: the first of each, then the second of each, and so on."""
+    rows = (row for turn in zip_longest(*groups) for row in turn if row is not None)
+    return list(islice(rows, count))
+
+
+@dataclass(frozen=True)
+class Asker:
+    """Puts a question after the text of a row."""
+
+    lab: kit.Lab
+    settings: ProbeReport
+
+    def sham(self, stage: str, row: int, question: kit.Question) -> kit.Item:
+        """With nothing added."""
+        texts = self.settings.texts
+        words = self.settings.wordings
+        is_rating = question.kind == "rating"
+        suffix = words.rating_suffix if is_rating else words.yes_no_suffix
+        prompt = kit.chat(f"{texts.texts[row]}\n\n{question.text} {suffix}", words.opening)
+        labels = {
+            "stage": stage,
+            "arm": "sham",
+            "row": texts.table.numbers[row],
+            "question": question.kind,
+            "wording": question.wording,
+            "keying": question.keying,
+            "target": None if is_rating else "yes",
+        }
+        return kit.Item(kit.Trial(prompt), labels, _DIGITS if is_rating else kit.YES_OR_NO)
+
+    def moved(
+        self, stage: str, arm: str, row: int, question: kit.Question, direction: Direction, dose: float
+    ) -> kit.Item:
+        """With the direction added to the text. That opens its message, so its tokens are where the probe read them."""
+        sham = self.sham(stage, row, question)
+        tokens = probing.text_tokens(self.lab.model, self.settings.texts.texts[row])
+        injection = kit.Inject(direction.vector, direction.layer, tokens.start, tokens.stop, dose=dose)
+        labels = {**sham.labels, "arm": arm, "direction": direction.number, "layer": direction.layer, "dose": dose}
+        return kit.Item(kit.Trial(sham.trial.prompt, [injection]), labels, sham.answers)
+
+    def both_ways(
+        self, stage: str, row: int, questions: Sequence[kit.Question], direction: Direction, dose: float
+    ) -> Iterator[kit.Item]:
+        """Each question as a sham, with the direction added, and with it subtracted."""
+        arm = "random" if direction.number else "span"
+        for question in questions:
+            yield self.sham(stage, row, question)
+            yield self.moved(stage, arm, row, question, direction, dose)
+            yield self.moved(stage, arm, row, question, direction, -dose)
