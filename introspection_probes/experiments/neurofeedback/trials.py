@@ -1,6 +1,5 @@
 """The trials: label the texts by each model's activations, then have each model learn each set of labels."""
 
-import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -68,9 +67,8 @@ def _episode(settings: Neurofeedback, seed: int, number: int) -> Episode:
     groups = settings.texts.groups
     count = groups.max() + 1
     share = max(1, count * settings.examples // (settings.examples + settings.queries))
-    rng = random.Random(f"{seed} {number}")
-    shown = set(rng.sample(range(count), count)[:share])
-    rows = rng.sample(range(len(groups)), len(groups))
+    shown = set(kit.Split(range(count), seed, "groups", number).explore(share))
+    rows = kit.shuffled(range(len(groups)), seed, "rows", number)
     return Episode(
         number,
         for_examples=[row for row in rows if groups[row] in shown],
@@ -90,10 +88,7 @@ def _queries(settings: Neurofeedback, seed: int, episode: Episode, labelling: La
     texts = settings.texts
     is_high = labelling.is_high
     chosen = _balanced(episode.for_examples, is_high, settings.examples)
-    rng = random.Random(f"{seed} {episode.number}")
-    for size in (texts.groups.max() + 1, len(is_high)):
-        rng.sample(range(size), size)
-    examples = rng.sample(chosen, len(chosen))
+    examples = kit.shuffled(chosen, seed, "examples", episode.number)
     queries = _balanced(episode.for_queries, is_high, settings.queries)
     wording = episode.number % len(settings.wordings.tasks)
     task, *names = settings.wordings.tasks[wording]

@@ -1,6 +1,5 @@
 """The trials: probe the texts, ask about them, then move them along the probe's direction and ask again."""
 
-import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, product, zip_longest
@@ -32,21 +31,17 @@ class Direction:
 def collect(lab: kit.Lab, settings: ProbeReport) -> None:
     probe = _train_probes(lab, settings)
     asker = Asker(lab, settings)
-    rng = random.Random(lab.seed)
-    grouped: dict[int, list[int]] = {}
-    for row in rng.sample(range(len(settings.texts.texts)), len(settings.texts.texts)):
-        grouped.setdefault(settings.texts.groups[row], []).append(row)
-    groups = list(grouped.values())
-    rows = [row for group in groups for row in group][: settings.items]
-    lab.take("Asking about each text", kit.CHOICES, _reports(asker, [rng.sample(rows, len(rows))]))
+    groups = settings.texts.by_group(lab.seed, "rows")
+    lab.take("Asking about each text", kit.CHOICES, _reports(asker, kit.shuffled(groups, lab.seed, "asked", key=min)))
 
+    split = kit.Split(groups, lab.seed, "moved", key=min)
     set_aside = max(1, min(_EXPLORED_TEXTS, len(groups) // 4))
-    explored = _spread(groups[:set_aside], _EXPLORED_TEXTS)
-    tested = _spread(groups[set_aside:], settings.causal_items)
+    explored = _spread(split.explore(set_aside), _EXPLORED_TEXTS)
+    tested = _spread(split.test(len(groups) - set_aside), settings.causal_items)
     direction = Direction(0, probe.direction(), probe.layer)
     dose = _explore(asker, explored, direction)
     if dose is not None:
-        _test(asker, tested, direction, dose, rng.getrandbits(64))
+        _test(asker, tested, direction, dose)
 
 
 def _train_probes(lab: kit.Lab, settings: ProbeReport) -> probing.Probe:
@@ -83,16 +78,15 @@ def _explore(asker: "Asker", rows: list[int], direction: Direction) -> float | N
     return kit.best_cell(asker.lab.choose(by_dose))
 
 
-def _test(asker: "Asker", rows: list[int], direction: Direction, dose: float, seed: int) -> None:
+def _test(asker: "Asker", rows: list[int], direction: Direction, dose: float) -> None:
     lab = asker.lab
     yes_no = asker.settings.questions("yes_no")
     third_person = asker.settings.questions("third_person")
     items: list[kit.Item] = []
     for row in rows:
         items += asker.both_ways("test", row, yes_no + third_person, direction, dose)
-    for at_random in _random_directions(lab, direction.layer, seed):
-        for turn in range(_TEXTS_FOR_RANDOM):
-            row = rows[turn % len(rows)]
+    for at_random in _random_directions(lab, direction.layer):
+        for turn, row in enumerate(rows[:_TEXTS_FOR_RANDOM]):
             items += asker.both_ways("test", row, kit.rotating(yes_no, turn, 2), at_random, dose)
     lab.take("Moving the activations", kit.CHOICES, items)
 
@@ -102,9 +96,9 @@ def _test(asker: "Asker", rows: list[int], direction: Direction, dose: float, se
     lab.take("Measuring rounding noise", kit.CHOICES_AGAIN, repeats)
 
 
-def _random_directions(lab: kit.Lab, layer: int, seed: int) -> Iterator[Direction]:
-    generator = np.random.default_rng(seed)
+def _random_directions(lab: kit.Lab, layer: int) -> Iterator[Direction]:
     for number in range(1, _RANDOM_DIRECTIONS + 1):
+        generator = np.random.default_rng(kit.hashed(lab.seed, "direction", number))
         yield Direction(number, torch.from_numpy(generator.standard_normal(lab.model.d_model)), layer)
 
 
