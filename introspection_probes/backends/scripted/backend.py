@@ -144,7 +144,7 @@ class ScriptedBackend:
 
     def _activations(self, said: list[Said], layers: Sequence[int]) -> Features:
         generator = torch.Generator().manual_seed(self._chance.getrandbits(63))
-        width = ScriptedModel.d_model
+        width = self.model.d_model
         states = torch.randn(len(said), len(layers), width, generator=generator)
         embeddings = torch.randn(len(said), width, generator=generator)
         for row, given in enumerate(said):
