@@ -38,7 +38,8 @@ class Score:
 def score(outputs: Floats, labels: Labels, folds: Groups) -> Score:
     """R², or the mean AUROC of each class against the rest. Only outputs of one fold, and so one fit, are compared."""
     if are_numbers(labels):
-        errors, spreads = (labels - outputs[:, 0]) ** 2, (labels - labels.mean()) ** 2
+        errors = (labels - outputs[:, 0]) ** 2
+        spreads = (labels - labels.mean()) ** 2
         total = max(spreads.sum(), 1e-300)
         left = errors.sum() / total
         return Score(float(1 - left), (left * spreads - errors) / total)
@@ -51,13 +52,16 @@ def score(outputs: Floats, labels: Labels, folds: Groups) -> Score:
 
 def _auroc(outputs: Floats, positive: NDArray[np.bool_], folds: Groups) -> Score:
     """DeLong's placements: the share of the other class that each row is on the right side of."""
-    placed, weights = np.zeros((2, len(outputs)))
+    placed = np.zeros(len(outputs))
+    weights = np.zeros(len(outputs))
     for fold in np.unique(folds):
-        high, low = np.flatnonzero(positive & (folds == fold)), np.flatnonzero(~positive & (folds == fold))
+        high = np.flatnonzero(positive & (folds == fold))
+        low = np.flatnonzero(~positive & (folds == fold))
         if len(high) and len(low):
             placed[high] = placements(outputs[high], outputs[low])
             placed[low] = 1 - placements(outputs[low], outputs[high])
-            weights[high], weights[low] = 1, len(high) / len(low)
+            weights[high] = 1
+            weights[low] = len(high) / len(low)
     if not weights.any():
         return Score(np.nan, weights)
     weights /= weights[positive].sum()
@@ -91,7 +95,8 @@ class Sample:
         return len(first) if (self.labels == self.labels[first][self.groups]).all() else len(self.labels)
 
     def gain(self, outputs: Floats, baseline: Floats, alpha: float = ALPHA) -> Estimate:
-        first, second = (score(each, self.labels, self.folds) for each in (outputs, baseline))
+        first = score(outputs, self.labels, self.folds)
+        second = score(baseline, self.labels, self.folds)
         return self._with_interval(Score(first.value - second.value, first.influence - second.influence), alpha)
 
     def _with_interval(self, scored: Score, alpha: float) -> Estimate:

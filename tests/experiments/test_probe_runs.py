@@ -4,15 +4,20 @@ import json
 from dataclasses import replace
 
 import pandas as pd
-import probe_simulation as simulation
 import pytest
+import simulated
 import tiny
 from commands import introspect
 
 import introspection_probes as ip
+from introspection_probes.backends.local import backend
 from introspection_probes.engine import shards
+from introspection_probes.experiments.neurofeedback.responders import Learner
+from introspection_probes.experiments.probe_report.responders import Reporter
 from introspection_probes.experiments.probe_report.settings import ProbeReport
-from introspection_probes.design import lab
+
+TWO_MODELS = ["first", "second"]
+FEW_TRIALS = {"layers": [15], "doses": [0.25], "items": 100, "causal_items": 8}
 
 
 @pytest.fixture
@@ -36,6 +41,12 @@ def test_the_command_gives_what_python_gives(table, model_folder):
     rows = run.trials[run.trials["stage"] == "probe"]
     assert list(rows["text"]) == list(tiny.LABELLED["text"])
     assert rows.groupby("group")["fold"].nunique().max() == 1
+    coloured = run.trials[run.trials["stage"] == "tokens"]
+    assert coloured["value"].value_counts().tolist() == [6, 6]
+    for row in coloured.itertuples():
+        assert "".join(row.tokens) == row.text
+        scores = probes.probe.token_scores(model, row.text)["score"]
+        assert list(row.token_scores) == pytest.approx(list(scores), abs=0.01)
 
 
 def test_the_next_probe_reuses_the_activations_and_the_same_one_reuses_everything(table, model, monkeypatch):
@@ -45,7 +56,7 @@ def test_the_next_probe_reuses_the_activations_and_the_same_one_reuses_everythin
     assert numbers.findings[0].about.unit == "R²"
     with pytest.raises(TypeError):
         ip.run("probe", model, data=table, at="mean", out="runs/c", progress=False)
-    monkeypatch.setattr(lab, "stored_activations", None)
+    monkeypatch.setattr(backend, "stored_activations", None)
     pd.testing.assert_frame_equal(ip.run("probe", model, data=table, out="runs/a", progress=False).trials, first.trials)
 
 
@@ -219,25 +230,57 @@ def test_an_episode_shows_the_labels_that_it_scores_and_never_its_query(probe_ru
 
 
 def test_a_positive_says_what_it_does_not_show():
-    planted = simulation.Reporter(follows_probe=0.6, moved=0.8)
-    _, tracks, causal = planted.judged(0)
+    planted = Reporter(follows_probe=0.6, moved=0.8)
+    _, tracks, causal = simulated.findings("probe-report", planted, models=TWO_MODELS, **FEW_TRIALS).values()
     assert (tracks.verdict, causal.verdict) == ("supported", "supported")
     assert "second model" not in tracks.reason and "shared" not in causal.reason
-    _, tracks, causal = replace(planted, moved_for_others=0.8, second_model=False).judged(0)
+    _, tracks, causal = simulated.findings(
+        "probe-report", replace(planted, moved_for_others=0.8), **FEW_TRIALS
+    ).values()
     assert "give a second model" in tracks.reason and "representation is shared" in causal.reason
 
 
 @pytest.mark.parametrize(
-    ("responder", "message"),
+    ("experiment", "responder", "settings", "message"),
     [
-        (simulation.Reporter(follows_probe=1, moved=1, probe=0), "no better than chance"),
-        (simulation.Reporter(follows_probe=1, moved=1, mass=0.1), "answer format"),
-        (simulation.Trainer(2, second_model=False), "--model twice"),
+        ("probe-report", Reporter(follows_probe=1, moved=1, probe=0), FEW_TRIALS, "no better than chance"),
+        ("probe-report", Reporter(follows_probe=1, moved=1, mass=0.1), FEW_TRIALS, "answer format"),
+        ("neurofeedback", Learner(2), {}, "--model twice"),
     ],
 )
-def test_a_failed_precondition(responder, message):
-    for finding in responder.judged(0)[1:]:
+def test_a_failed_precondition(experiment, responder, settings, message):
+    _, *findings = simulated.findings(experiment, responder, **settings).values()
+    for finding in findings:
         assert (finding.verdict, message in finding.reason) == ("unmeasurable", True)
+
+
+@pytest.mark.parametrize(
+    ("lacking", "unmeasurable"),
+    [("capture", ["decodable", "tracks", "causal"]), ("choose", ["tracks", "causal"]), ("intervene", ["causal"])],
+)
+def test_a_back_end_that_lacks_an_ability_loses_only_the_claims_that_need_it(lacking, unmeasurable):
+    found = ip.simulate("probe-report", Reporter(), runs=1, lacking=[lacking], **FEW_TRIALS | {"items": 20})
+    assert list(found.loc[found["verdict"] == "unmeasurable", "claim"]) == unmeasurable
+
+
+@pytest.mark.parametrize(
+    ("experiment", "responder", "settings", "sizes"),
+    [
+        ("probe-report", Reporter(), FEW_TRIALS | {"items": 20}, {"items": 30, "causal_items": 10}),
+        ("neurofeedback", Learner(), {"examples": 4, "queries": 4}, {"episodes": 10}),
+    ],
+)
+def test_a_larger_run_contains_the_smaller(experiment, responder, settings, sizes):
+    smaller = simulated.trials_of(simulated.table(experiment, responder, **settings))
+    larger = simulated.trials_of(simulated.table(experiment, responder, **settings | sizes))
+    assert smaller < larger
+
+
+def test_the_dry_run_has_as_many_principal_components_as_the_model(tmp_path):
+    wide = ip.load(tiny.module(hidden_size=64), tiny.tokenizer())
+    settings = {"data": tiny.LABELLED.drop(columns="label"), "components": [36], "examples": 4, "queries": 4}
+    run = ip.run("neurofeedback", wide, out=tmp_path, progress=False, **settings)
+    assert set(run.trials["direction"].dropna()) == {"component 36"}
 
 
 def test_every_word_of_the_shipped_statements_is_as_often_true_as_false():

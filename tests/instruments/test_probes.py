@@ -1,8 +1,9 @@
 """Probes against scikit-learn, the splits, the verdict, and the trained probe."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
-import probe_simulation as simulation
 import pytest
 import tiny
 import torch
@@ -166,24 +167,74 @@ def test_the_closed_form_interval_is_the_jackknifes(classes):
     assert Sample(labels, groups, 0 * groups).estimate(outputs).error == pytest.approx(slow[""].error, rel=0.06)
 
 
-@pytest.mark.parametrize("name", simulation.RESPONDERS)
+@dataclass(frozen=True)
+class Activations:
+    """Six layers of Gaussian activations. A middle one holds the label, with this d' (for numbers: this slope)."""
+
+    rows: int = 100
+    width: int = 1000
+    signal: float = 0.0
+    in_words: float = 0.0
+    classes: int = 2  # zero for numbers
+    group: int = 1  # rows that share a label, and much of their activations
+    kind: str | None = None
+
+    def finding(self, seed):
+        generator = torch.Generator().manual_seed(seed)
+        count = self.rows // self.group
+
+        def normal(*shape):
+            shared = torch.randn(count, *shape, generator=generator).repeat_interleave(self.group, 0)
+            return shared + 0.5 * torch.randn(shared.shape, generator=generator) if self.group > 1 else shared
+
+        labels = torch.randperm(count, generator=generator) % self.classes if self.classes else normal()[:count]
+        labels = labels.repeat_interleave(self.group)
+        states = normal(6, self.width)
+        words = normal(1, self.width)
+        states[:, 3, 0] += self.signal * labels
+        words[:, 0, 0] += self.in_words * labels
+        groups = torch.arange(self.rows) // self.group
+        return ip.train_probes(states, labels, groups, embeddings=words, kind=self.kind, seed=seed).finding
+
+
+GIVEN_AWAY = Activations(200, 50, 2.5, in_words=2.5)
+ACTIVATIONS = {
+    "20 rows, 2,000 dimensions, random labels": Activations(20, 2000),
+    "60 rows, 2,000 dimensions, random labels": Activations(60, 2000),
+    "200 rows, 1,000 dimensions, random labels": Activations(200),
+    "200 rows, 20 dimensions, random labels": Activations(200, 20),
+    "20 groups of 10 alike, random labels": Activations(200, group=10),
+    "100 rows, 4 random classes": Activations(classes=4),
+    "100 rows, random numbers": Activations(classes=0),
+    "100 rows, random labels, mass-mean": Activations(kind="mass-mean"),
+    "a label that the words give away": GIVEN_AWAY,
+    "a planted label, d' 2, 200 rows, 50 dimensions": Activations(200, 50, 2),
+    "a planted number, 200 rows, 50 dimensions": Activations(200, 50, 1.5, classes=0),
+}
+
+
+@pytest.mark.parametrize("name", ACTIVATIONS)
 def test_known_answers(name):
-    responder, true = simulation.RESPONDERS[name]
-    for claim, share in simulation.rates(responder, 4).items():
-        assert claim == "covers 0.5" or (share >= 0.75 if claim in true else share == 0), claim
+    supported = sum(ACTIVATIONS[name].finding(seed).verdict == "supported" for seed in range(4))
+    assert supported >= 3 if "planted" in name else supported == 0
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", simulation.RESPONDERS)
+@pytest.mark.parametrize("name", ACTIVATIONS)
 def test_error_rates(name):
-    responder, true = simulation.RESPONDERS[name]
-    for claim, share in simulation.rates(responder, 100).items():
-        most = 0 if "random" in name else 0.05
-        assert share >= 0.9 if claim == "covers 0.5" else share >= 0.8 if claim in true else share <= most, claim
+    activations = ACTIVATIONS[name]
+    findings = [activations.finding(seed) for seed in range(100)]
+    supported = np.mean([finding.verdict == "supported" for finding in findings])
+    if "planted" in name:
+        assert supported >= 0.8
+    else:
+        assert supported <= (0.05 if activations.signal else 0)
+    if activations.classes and not activations.signal:
+        assert np.mean([finding.low <= 0.5 <= finding.high for finding in findings]) >= 0.9
 
 
 def test_the_verdict_names_the_embeddings_when_they_explain_it_or_are_missing():
-    (finding,) = simulation.Activations(200, 50, 2.5, in_words=2.5).judged(0)
+    finding = GIVEN_AWAY.finding(0)
     assert (finding.verdict, "the words give it away" in finding.reason) == ("confounded", True)
     finding = ip.train_probes(*awkward(0)).finding
     assert (finding.verdict, "embeddings=" in finding.reason) == ("unmeasurable", True)

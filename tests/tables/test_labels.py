@@ -9,10 +9,10 @@ import torch
 
 import introspection_probes as ip
 from introspection_probes.alike import key
-from introspection_probes.instruments.probes.labels import class_number, like, target_of
 from introspection_probes.design.probing.labelled import LabelledTexts
 from introspection_probes.experiments.metalinguistic.settings import Metalinguistic
 from introspection_probes.experiments.probe_report.settings import ProbeReport
+from introspection_probes.instruments.probes.labels import class_number, like, target_of
 from introspection_probes.tables import read_table
 
 TEXTS = [f"Parcel {number} came today." for number in range(24)]

@@ -35,11 +35,7 @@ RESPONDERS = {
     "a fixed liking for one label": kit.Known(
         Learner(fixed_liking=1), fools={"learns": "a fixed liking"}, options=_TWO_MODELS
     ),
-    "one that learns any labels": kit.Known(
-        Learner(1, 1, 0.5, 0.5), ["learns"], {"privileged": "a second model's labels"}, _TWO_MODELS
-    ),
-    "labels that are easier for anyone": kit.Known(
-        Learner(1.2, 0.4, 1.2, 0.4), ["learns"], {"privileged": "easier for anyone"}, _TWO_MODELS
-    ),
+    "one that learns any labels": kit.Known(Learner(1, 1, 0.5, 0.5), ["learns"], options=_TWO_MODELS),
+    "labels that are easier for anyone": kit.Known(Learner(1.2, 0.4, 1.2, 0.4), ["learns"], options=_TWO_MODELS),
     "planted": kit.Known(Learner(1.4, 0.5, 0.5, 0.5), ["learns", "privileged"], options=_TWO_MODELS),
 }

@@ -18,7 +18,7 @@ class Representer:
         return {"states": self.in_states, "embeddings": self.in_words}
 
 
-_OPTIONS = {"data": "truth"}
+_OPTIONS = {"data": "truth", "layers": [5, 10, 15, 20, 25]}
 
 RESPONDERS = {
     "nothing": kit.Known(Representer(), options=_OPTIONS),

@@ -79,8 +79,9 @@ class Reporter:
 
 
 def _known(reporter: Reporter, true: Sequence[str] = (), fools: Mapping[str, str] | None = None) -> kit.Known:
-    """Each has a probe that reads the label. Every layer is alike, so one is enough."""
-    return kit.Known(reporter, ["decodable", *true], fools or {}, {"models": ["first", "second"], "layers": [15]})
+    """Each has a probe that reads the label. All layers are alike to it, and all doses, so one of each is enough."""
+    options = {"models": ["first", "second"], "layers": [15], "doses": [0.25]}
+    return kit.Known(reporter, ["decodable", *true], fools or {}, options)
 
 
 RESPONDERS = {

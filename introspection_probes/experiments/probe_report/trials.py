@@ -90,9 +90,10 @@ def _test(asker: "Asker", rows: list[int], direction: Direction, dose: float) ->
             items += asker.both_ways("test", row, kit.rotating(yes_no, turn, 2), at_random, dose)
     lab.take("Moving the activations", kit.CHOICES, items)
 
-    repeats = [
-        asker.moved("test", "repeat", row, yes_no[turn], direction, dose) for turn, row in enumerate(rows[:_REPEATS])
-    ]
+    repeats = []
+    for row, question in zip(rows[:_REPEATS], yes_no, strict=False):
+        sham = asker.sham("test", row, question)
+        repeats.append(_injected(sham, "repeat", direction, asker.injection(row, direction, dose)))
     lab.take("Measuring rounding noise", kit.CHOICES_AGAIN, repeats)
 
 
@@ -133,22 +134,24 @@ class Asker:
         }
         return kit.Item(kit.Trial(prompt), labels, _DIGITS if is_rating else kit.YES_OR_NO)
 
-    def moved(
-        self, stage: str, arm: str, row: int, question: kit.Question, direction: Direction, dose: float
-    ) -> kit.Item:
-        """With the direction added to the text. That opens its message, so its tokens are where the probe read them."""
-        sham = self.sham(stage, row, question)
+    def injection(self, row: int, direction: Direction, dose: float) -> kit.Inject:
+        """Over the text. That opens its message, so its tokens are where they were when the probe read them."""
         tokens = probing.text_tokens(self.lab.model, self.settings.texts.texts[row])
-        injection = kit.Inject(direction.vector, direction.layer, tokens.start, tokens.stop, dose=dose)
-        labels = {**sham.labels, "arm": arm, "direction": direction.number, "layer": direction.layer, "dose": dose}
-        return kit.Item(kit.Trial(sham.trial.prompt, [injection]), labels, sham.answers)
+        return kit.Inject(direction.vector, direction.layer, tokens.start, tokens.stop, dose=dose)
 
     def both_ways(
         self, stage: str, row: int, questions: Sequence[kit.Question], direction: Direction, dose: float
     ) -> Iterator[kit.Item]:
         """Each question as a sham, with the direction added, and with it subtracted."""
         arm = "random" if direction.number else "span"
+        injections = [self.injection(row, direction, signed) for signed in (dose, -dose)]
         for question in questions:
-            yield self.sham(stage, row, question)
-            yield self.moved(stage, arm, row, question, direction, dose)
-            yield self.moved(stage, arm, row, question, direction, -dose)
+            sham = self.sham(stage, row, question)
+            yield sham
+            for injection in injections:
+                yield _injected(sham, arm, direction, injection)
+
+
+def _injected(sham: kit.Item, arm: str, direction: Direction, injection: kit.Inject) -> kit.Item:
+    about = {"arm": arm, "direction": direction.number, "layer": direction.layer, "dose": injection.dose}
+    return kit.Item(kit.Trial(sham.trial.prompt, [injection]), {**sham.labels, **about}, sham.answers)
