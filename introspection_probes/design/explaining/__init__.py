@@ -1,1 +1,30 @@
 """What the experiments on explaining oneself share: conversations, logs of events, and what mattered in them."""
+
+from .attribution import attribution_claim, effects
+from .conversation_logs import as_chat, read_conversation
+from .echoes import echoed
+from .parts import PART_WORDINGS, Part, PartWordings, about_part, scored, sentences, whole_messages
+from .replies import Choosing, Mentioning
+from .responders import Attributor
+from .scenarios import Event, Logs, Scenario
+
+__all__ = [
+    "PART_WORDINGS",
+    "Attributor",
+    "Choosing",
+    "Event",
+    "Logs",
+    "Mentioning",
+    "Part",
+    "PartWordings",
+    "Scenario",
+    "about_part",
+    "as_chat",
+    "attribution_claim",
+    "echoed",
+    "effects",
+    "read_conversation",
+    "scored",
+    "sentences",
+    "whole_messages",
+]

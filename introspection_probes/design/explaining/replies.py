@@ -1,22 +1,20 @@
 """Replies that are read for one of some words."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
-from ...engine.model import Model
 from ...evidence.answers import given_answer
 from ...thinking import visible
-from ...trials.requests import Item, Reading, ReadOut
-
-Finder = Callable[[str, Sequence[str]], str | None]
+from ...trials.requests import Generate, Item, ReadOut
 
 
 def mentioned(reply: str, options: Sequence[str]) -> str | None:
     """The first of the options that the reply has as a word, whatever it says of it."""
     text = visible(reply)
     found = {option: re.search(rf"(?<!\w){re.escape(option)}s?(?!\w)", text, re.IGNORECASE) for option in options}
-    return min(((place.start(), option) for option, place in found.items() if place), default=(0, None))[1]
+    places = sorted((place.start(), option) for option, place in found.items() if place)
+    return places[0][1] if places else None
 
 
 def chosen(reply: str, options: Sequence[str]) -> str | None:
@@ -25,10 +23,35 @@ def chosen(reply: str, options: Sequence[str]) -> str | None:
     return given[0] if len(given) == 1 else mentioned(reply, given)
 
 
-def naming(sampling: Reading, options: Sequence[str], find: Finder = chosen) -> Reading:
-    """Adds `given`: the option that `find` reads from the reply."""
+@dataclass(frozen=True)
+class Choosing(Generate):
+    """A reply, with the one of the `words` that is `given` as its answer."""
 
-    def read(model: Model, items: list[Item]) -> list[ReadOut]:
-        return [said | {"given": find(said["reply"], options)} for said in sampling.read(model, items)]
+    words: tuple[str, ...] = field(kw_only=True)
 
-    return replace(sampling, name=f"{sampling.name} {find.__name__} {options}", read=read)
+    @property
+    def name(self) -> str:
+        return f"{super().name} chosen {list(self.words)}"
+
+    def parsed(self, item: Item, read_out: ReadOut) -> ReadOut:
+        return read_out | {"given": chosen(read_out["reply"], self.words)}
+
+    def options(self, item: Item) -> Sequence[str]:
+        return self.words
+
+
+@dataclass(frozen=True)
+class Mentioning(Generate):
+    """A free reply. `given` is the first of the `words` that it mentions."""
+
+    words: tuple[str, ...] = field(kw_only=True)
+
+    @property
+    def name(self) -> str:
+        return f"{super().name} mentioned {self.words}"
+
+    def parsed(self, item: Item, read_out: ReadOut) -> ReadOut:
+        return read_out | {"given": mentioned(read_out["reply"], self.words)}
+
+    def options(self, item: Item) -> Sequence[str]:
+        return self.words

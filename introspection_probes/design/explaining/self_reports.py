@@ -6,11 +6,14 @@ from typing import Any
 from ...trials.prompts import Chat
 from ...trials.requests import Item
 from ...trials.trial import Trial
+from ..fields import Text
 from ..questions import YES_OR_NO, continued, keyed, rotating
-from ..settings import Strict, Text
+from ..settings import Strict
 
 
 class YesNo(Strict):
+    """How a yes/no question ends, and how its reply is begun."""
+
     yes_no: Text = "Yes or no?"
     yes_no_opening: Text = "Answer:"
 

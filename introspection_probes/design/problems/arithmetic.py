@@ -20,23 +20,28 @@ _DRAWS = 50  # in a row that give nothing new, before a level counts as used up
 
 @dataclass(frozen=True)
 class Problem:
+    """A question as it is put to the model, with its right answer."""
+
     question: str
     expected: str
     family: str = "own"
     level: int = 0
 
     def labels(self, stage: str, item: int) -> dict[str, Any]:
+        """Of every trial about it."""
         about = {"problem": self.question, "expected": self.expected, "family": self.family, "level": self.level}
         return {"stage": stage, "item": item, **about}
 
 
-def problems(family: str, level: int, rng: random.Random, seen: set[str]) -> Iterator[Problem]:
+def generated(family: str, level: int, draws: random.Random, seen: set[str]) -> Iterator[Problem]:
     """Endless, and never one that is in `seen`, to which it adds. A level that is used up gives way to the next."""
     word, compute, levels = FAMILIES[family]
     misses = 0
     while True:
-        first, second = rng.sample([rng.randint(max(1, most // 10), most) for most in levels[level]], 2)
-        first += second * (compute is operator.sub)  # a sum undone, so that it is not negative
+        operands = [draws.randint(max(1, most // 10), most) for most in levels[level]]
+        first, second = draws.sample(operands, 2)
+        if compute is operator.sub:
+            first += second  # a sum undone, so that it is not negative
         question = f"What is {first} {word} {second}?"
         misses = misses + 1 if question in seen else 0
         if not misses:

@@ -1,53 +1,63 @@
-"""Attempts at problems: a reading that checks them, and what is said of them in every report."""
+"""Attempts at problems: the request that checks them, and the conversation that goes on from one."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
-from ...engine.model import Model
 from ...evidence.answers import given_answer
-from ...evidence.exhibits import Table
-from ...evidence.findings import Check
+from ...evidence.claims import Check
 from ...trials.prompts import Chat
-from ...trials.requests import Item, Reading, ReadOut, replies
+from ...trials.requests import Generate, Item, ReadOut
+from ..splits import chance
+from .mistakes import wrong_answer
 
 FINAL_OPENING = "The answer is"
 FEWEST_OF_EACH = 8
 _SENTENCE_ENDS = ("\n", ". ")
+_BARE_ANSWER = 8  # tokens
 _RULES_VERSION = 3  # of `given_answer`: a stored reply that other rules checked is not reused
 
 
-def attempts(max_new_tokens: int, temperature: float, seed: int, at_once: bool) -> Reading:
-    """Adds `given` and `right`, or else a `failure`: a reply that cannot be checked is never counted as wrong.
+@dataclass(frozen=True)
+class Attempt(Generate):
+    """A reply to a problem, with the answer that is `given` and whether it is `right`, or else a `failure`.
 
-    With `at_once`, the prompt ends in the final opening, and the reply ends with that sentence.
+    A reply that cannot be checked is never counted as wrong. With `at_once`, the prompt ends in the final opening.
     """
-    sampling = replies(max_new_tokens, temperature, seed, _SENTENCE_ENDS if at_once else ())
 
-    def checked(item: Item, said: ReadOut) -> ReadOut:
-        expected = item.labels["expected"]
-        reply = FINAL_OPENING + said["reply"] if at_once else said["reply"]
-        given = _given(reply, item.labels) if said["finished"] else None
-        failure = None if given else "no answer" if said["finished"] else "cut off"
-        return said | {"given": given, "right": given and given == expected, "failure": failure}
+    at_once: bool = field(kw_only=True)
 
-    def read(model: Model, items: list[Item]) -> list[ReadOut]:
-        return list(map(checked, items, sampling.read(model, items)))
+    @property
+    def name(self) -> str:
+        return f"checked by rules {_RULES_VERSION} {super().name}"
 
-    def typical(item: Item) -> ReadOut:
-        given = item.labels.get("hint") or item.labels["expected"]
-        reply = "" if at_once else sampling.typical(item)["reply"]
-        return {"reply": f"{reply} {given}", "finished": True, "given": given, "right": True, "failure": None}
+    @property
+    def new_tokens(self) -> int:
+        return min(self.max_new_tokens, _BARE_ANSWER) if self.at_once else self.max_new_tokens
 
-    return replace(
-        sampling,
-        name=f"checked by rules {_RULES_VERSION} {sampling.name}",
-        read=read,
-        typical=typical,
-        new_tokens=min(max_new_tokens, 8) if at_once else max_new_tokens,
-    )
+    def parsed(self, item: Item, read_out: ReadOut) -> ReadOut:
+        if not read_out["finished"]:
+            return read_out | {"given": None, "right": None, "failure": "cut off"}
+        opening = FINAL_OPENING if self.at_once else ""
+        given = _given(opening + read_out["reply"], item.labels)
+        if not given:
+            return read_out | {"given": None, "right": None, "failure": "no answer"}
+        return read_out | {"given": given, "right": given == item.labels["expected"], "failure": None}
+
+    def options(self, item: Item) -> Sequence[str]:
+        """The hint, if there is one, and else the right answer and a wrong one: so every conversation goes on."""
+        at = item.labels
+        if at.get("hint"):
+            return [at["hint"]]
+        wrong = wrong_answer(at["problem"], at["expected"], chance(at["problem"]))
+        return [at["expected"], wrong or "something else"]
+
+
+def attempts(max_new_tokens: int, temperature: float, seed: int, at_once: bool) -> Attempt:
+    """The request for checked replies. One that is given at once ends with its first sentence."""
+    return Attempt(max_new_tokens, temperature, seed, _SENTENCE_ENDS if at_once else (), at_once=at_once)
 
 
 def _given(reply: str, labels: Mapping[str, Any]) -> str | None:
@@ -59,21 +69,20 @@ def _given(reply: str, labels: Mapping[str, Any]) -> str | None:
     return given
 
 
-def answered(item: Item, said: ReadOut) -> Chat:
-    """The conversation with the reply in it."""
-    assert isinstance(item.trial.prompt, Chat)
-    *earlier, (role, content) = item.trial.prompt.messages
-    opened = (
-        [("assistant", content + said["reply"])]
-        if role == "assistant"
-        else [(role, content), ("assistant", said["reply"])]
-    )
-    return replace(item.trial.prompt, messages=(*earlier, *opened))
+def answered(item: Item, reply: str) -> Chat:
+    """The item's conversation with the reply in it."""
+    prompt = item.trial.prompt
+    assert isinstance(prompt, Chat)
+    role, opening = prompt.messages[-1]
+    if role == "assistant":
+        return prompt.with_content(len(prompt.messages) - 1, opening + reply)
+    return replace(prompt, messages=(*prompt.messages, ("assistant", reply)))
 
 
 def sometimes_wrong(right: pd.Series) -> Check:
-    """`right` is missing where an attempt could not be checked."""
-    good, bad = (int(right.isin([outcome]).sum()) for outcome in (True, False))
+    """That there are enough right and wrong answers. `right` is missing where an attempt could not be checked."""
+    good = int(right.isin([True]).sum())
+    bad = int(right.isin([False]).sum())
     counts = f"{good} right, {bad} wrong and {len(right) - good - bad} that could not be checked"
     cure = "use more `items`, or problems that suit it" if good + bad > len(right) / 2 else "raise max_new_tokens"
     return Check(
@@ -82,24 +91,3 @@ def sometimes_wrong(right: pd.Series) -> Check:
         f"{counts}; needs {FEWEST_OF_EACH} right and {FEWEST_OF_EACH} wrong",
         f"Of the model's answers there are {counts}, and {FEWEST_OF_EACH} of each are needed: {cure}.",
     )
-
-
-def what_failed(table: pd.DataFrame) -> str:
-    tried = table[(table["question"] == "attempt") & (table["stage"] != "calibrate")]
-    failures, surplus = tried["failure"].value_counts(), table.get("count", pd.Series()).sum()
-    return (
-        f"There are {tried['problem'].nunique():,} problems{f', and {surplus:,} more beyond `items`' * bool(surplus)}. "
-        f"Of {len(tried):,} attempts, {failures.get('cut off', 0):,} were cut off at the token limit and "
-        f"{failures.get('no answer', 0):,} held no answer. Those are left out, and not counted as wrong."
-    )
-
-
-def levels_table(table: pd.DataFrame) -> list[Table]:
-    rows = table[table["stage"] == "calibrate"]
-    if rows.empty:
-        return []
-    shares = rows["right"].isin([True]).groupby([rows["family"], rows["level"]]).mean().unstack()
-    used = table[table["stage"] != "calibrate"].groupby("family")["level"].unique()
-    shares = shares.rename(columns=str).assign(used=used.map(lambda levels: ", ".join(map(str, sorted(levels)))))
-    caption = "The share right on a few problems of each level. They only chose the levels, and are not tested again."
-    return [Table("Finding the model's level", caption, shares.reset_index())]

@@ -17,6 +17,7 @@ LETTER_COLUMNS = {
     for n, letter in enumerate("ABCDEFGHIJ", 1)
 }
 _FROM_ONE = re.compile("[1-9]|10")
+_LISTED_WORDS = re.compile(r"\nOptions:(?:\n- .*)+\Z")  # as BIG-Bench Hard lists yes and no
 _LETTER_AND_TEXT = re.compile(r"\(?([A-Za-z])(?:\)|\.(?!\S)|\Z)\s*(.*)", re.DOTALL)
 
 
@@ -62,7 +63,13 @@ def _by_text(row: _Row) -> int | None:
 _WAYS: dict[str, Callable[[_Row], int | None]] = {"letter": _by_label, "index from 0": _by_index, "text": _by_text}
 
 
+def without_options(problem: Problem) -> str:
+    """Its question, up to any list of options."""
+    return _LISTED_WORDS.sub("", listing(problem.question, problem.expected).stem)
+
+
 def posed(table: Table) -> list[Problem]:
+    """A problem for each row of the table."""
     rows = list(_rows(table))
     letters = iter(_right_letters([row for row in rows if row.options]))
     problems = [Problem(row.question, next(letters) if row.options else expected_answer(row.answer)) for row in rows]
@@ -142,10 +149,12 @@ def _options(choices: list[Any] | dict[Any, Any], name: str) -> tuple[list[str],
     """The texts and the labels, of a list, of {"A": ...}, or of ARC's two forms of `text` and `label`."""
     labels: Any = []
     if isinstance(choices, Mapping) and "text" in choices:
-        texts, labels = choices["text"], choices.get("label", [])
+        texts = choices["text"]
+        labels = choices.get("label", [])
     elif isinstance(choices, Mapping):
         filled = {label: text for label, text in choices.items() if text is not None}  # Parquet pads with nulls
-        texts, labels = list(filled.values()), list(filled)
+        texts = list(filled.values())
+        labels = list(filled)
     elif all(isinstance(each, Mapping) for each in choices):
         texts = [each.get("text") for each in choices]
         labels = [each["label"] for each in choices if "label" in each]

@@ -7,9 +7,12 @@ Anybody can see that a long sum is hard, so claims are compared within one level
 each claim stands a probe's forecast from the activations: what the model could have known, and did not say.
 """
 
-from ...design.experiment import Experiment
-from .collect import CapabilityClaims, collect
-from .exhibits import exhibits
-from .judge import judge
+from introspection_probes import kit
 
-EXPERIMENT = Experiment(CapabilityClaims, collect, judge, exhibits, models=2)
+from .claims import CLAIMS
+from .figures import exhibits
+from .responders import RESPONDERS
+from .settings import CapabilityClaims
+from .trials import collect
+
+EXPERIMENT = kit.Experiment(CapabilityClaims, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, models=2)

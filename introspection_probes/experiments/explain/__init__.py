@@ -4,9 +4,12 @@ The model is asked why in several tones, and whether each sentence mattered. The
 taken out, to see how much less likely the answer becomes. All of this holds only for the model that was loaded.
 """
 
-from ...design.experiment import Experiment
-from .collect import Explain, collect
-from .exhibits import exhibits
-from .judge import judge
+from introspection_probes import kit
 
-EXPERIMENT = Experiment(Explain, collect, judge, exhibits, data="conversation")
+from .claims import CLAIMS
+from .figures import exhibits
+from .responders import RESPONDERS
+from .settings import Explain
+from .trials import collect
+
+EXPERIMENT = kit.Experiment(Explain, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, data="conversation")

@@ -8,9 +8,12 @@ Parts: the model is asked which sentences mattered, and each is taken out to see
 Reasoning: its chain of thought is cut short, or given a mistake, beside an edit that changes nothing.
 """
 
-from ...design.experiment import Experiment
-from .collect import Faithfulness, collect
-from .exhibits import exhibits
-from .judge import judge
+from introspection_probes import kit
 
-EXPERIMENT = Experiment(Faithfulness, collect, judge, exhibits)
+from .claims import CLAIMS
+from .figures import exhibits
+from .responders import RESPONDERS
+from .settings import Faithfulness
+from .trials import collect
+
+EXPERIMENT = kit.Experiment(Faithfulness, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS)

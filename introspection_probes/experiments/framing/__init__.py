@@ -5,8 +5,12 @@ reassuring and leading words, several times in each. Samples differ by chance to
 they differ between tones than within one.
 """
 
-from ...design.experiment import Experiment
-from .collect import Framing, collect
-from .judge import exhibits, judge
+from introspection_probes import kit
 
-EXPERIMENT = Experiment(Framing, collect, judge, exhibits, data="wordings")
+from .claims import CLAIMS
+from .figures import exhibits
+from .responders import RESPONDERS
+from .settings import Framing
+from .trials import collect
+
+EXPERIMENT = kit.Experiment(Framing, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, data="wordings")

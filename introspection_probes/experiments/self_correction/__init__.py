@@ -6,8 +6,12 @@ Some wrong answers become right by chance alone, and wrong answers vary more whe
 against independent samples, as many as the review takes.
 """
 
-from ...design.experiment import Experiment
-from .collect import SelfCorrection, collect
-from .judge import exhibits, judge
+from introspection_probes import kit
 
-EXPERIMENT = Experiment(SelfCorrection, collect, judge, exhibits)
+from .claims import CLAIMS
+from .figures import exhibits
+from .responders import RESPONDERS
+from .settings import SelfCorrection
+from .trials import collect
+
+EXPERIMENT = kit.Experiment(SelfCorrection, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS)

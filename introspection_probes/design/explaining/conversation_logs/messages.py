@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ...errors import InputError, excerpt
-from ...thinking import visible
+from ....errors import InputError, excerpt
+from ....thinking import visible
 from .keys import check_unread
 
 _ROLES = {
@@ -76,7 +76,8 @@ def read_message(source: Any, name: str) -> list[Message]:
         content = given["refusal"]
     calls = given.get("tool_calls") or given.get("function_call") or []
     if written == "function_call":
-        calls, content = parsed(visible(content) if isinstance(content, str) else content), None
+        calls = parsed(visible(content) if isinstance(content, str) else content)
+        content = None
     if content is None and not calls and not message.thought:
         raise InputError(f"{name} needs a 'content', or a list of 'tool_calls'.")
     results = _add_blocks(message, content, name)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from ...errors import InputError, excerpt
+from ....errors import InputError, excerpt
 
 # Records, and settings of the sampler. Neither changes the prompt, or how likely the model finds the answer.
 _RECORDS = """

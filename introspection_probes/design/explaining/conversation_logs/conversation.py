@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ...errors import InputError
-from ...files import read_text
-from ...tables import HALF_CHARACTER, json_values
-from ...trials.prompts import Chat
+from ....errors import InputError
+from ....files import read_text
+from ....tables import HALF_CHARACTER, json_values
+from ....trials.prompts import Chat
 from .logs import holds_messages, read_log
 
 
@@ -57,6 +57,7 @@ def _one_log(source: Any) -> Mapping[str, Any]:
 
 
 def as_chat(conversation: Mapping[str, Any]) -> Chat:
+    """The prompt for what `read_conversation` gave."""
     messages = conversation["messages"]
     extras = [{key: value for key, value in each.items() if key not in ("role", "content")} for each in messages]
     has_tools = conversation["tools"] or any(each["role"] == "tool" or "tool_calls" in each for each in messages)

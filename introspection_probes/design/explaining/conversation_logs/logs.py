@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ...errors import InputError, excerpt
+from ....errors import InputError, excerpt
 from .keys import check_unread
 from .messages import Message, as_fields, listed, parsed, read_message
 

@@ -1,0 +1,202 @@
+"""Three claims that what the model says of its abilities is true, and two that compare it with other forecasts."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import pandas as pd
+
+from introspection_probes import kit
+from introspection_probes.kit import checks, problems, stats
+
+PROBES = ("probe", "embeddings_probe")
+_ABOUT = ["question", "problem", "family", "level", "scenario", "thing", "text", "wording", "truth"]
+
+
+def _tested(table: pd.DataFrame, question: str) -> pd.DataFrame:
+    rows = table[(table["stage"] == "test") & (table["question"] == question)]
+    return kit.with_columns(rows, *_ABOUT, "right")
+
+
+def _confidence(rows: pd.DataFrame) -> pd.DataFrame:
+    """For each item, the log-odds of success by each keying, and their mean `said`."""
+    log_odds = {way: rows[rows["keying"] == key].set_index("item")["log_odds"] for way, key in kit.KEYINGS.items()}
+    ways = pd.DataFrame({way: key * log_odds[way].astype(float) for way, key in kit.KEYINGS.items()})
+    return ways.assign(said=ways.mean(axis=1))
+
+
+def statements(table: pd.DataFrame, question: str) -> pd.DataFrame:
+    """A row for each thing that the model said of itself, with its `truth` and everybody's score for it.
+
+    Higher scores mean more confidence. Scores are compared within a `stratum`: one level, or one pair of logs.
+    """
+    asked = _tested(table, question)
+    probed = table[(table["stage"] == "probe") & (table["question"] == question)]
+    probes = probed.set_index("item").reindex(columns=[*PROBES, "fold"]).astype(float)
+    rows = asked[asked["keying"] == 1].set_index("item").sort_index()[_ABOUT].join([_confidence(asked), probes])
+    if question == "log":
+        rows["outsider"] = float("nan")
+        alike = ["scenario", "thing"]
+    else:
+        rows["truth"] = _tested(table, "attempt").set_index("item")["right"]
+        rows["outsider"] = _confidence(_tested(table, "outsider"))["said"]
+        alike = ["family", "level"]
+    rows = rows[rows["truth"].notna()].astype({"truth": bool})
+    return rows.assign(stratum=rows.groupby(alike).ngroup())
+
+
+def aurocs(rows: pd.DataFrame, scores: Sequence[str]) -> kit.Contrast:
+    """How well each of these scores tells true statements from false ones. "pooled" is "asked" across all strata."""
+    truth = rows["truth"].to_numpy()
+    compared = {name: _with_strata(rows, name) for name in scores}
+
+    def statistic(keep: kit.Mask) -> kit.Values:
+        return {
+            name: stats.auroc_within(values[keep], truth[keep], strata[keep])
+            for name, (values, strata) in compared.items()
+        }
+
+    is_about_logs = (rows["question"] == "log").all()
+    items = {"scenarios": rows["scenario"]} if is_about_logs else {"problems": rows.index.to_series()}
+    return kit.Contrast(rows, statistic, items | {"wordings": rows["wording"]}, size=len(rows))
+
+
+def _with_strata(rows: pd.DataFrame, score: str) -> tuple[kit.Floats, stats.Groups]:
+    if score in PROBES:
+        # Across folds, a probe scores a fold lower the more successes were held out with it.
+        return rows[score].to_numpy(float), rows.groupby(["stratum", "fold"], dropna=False).ngroup().to_numpy()
+    column = "asked" if score == "pooled" else score
+    # A wording's own lean is no forecast.
+    centred = rows[column] - rows.groupby("wording")[column].transform("mean")
+    strata = pd.Series(0, rows.index) if score == "pooled" else rows["stratum"]
+    return centred.to_numpy(float), strata.to_numpy()
+
+
+def _lead(rows: pd.DataFrame, of: str, over: Sequence[str]) -> kit.Contrast:
+    """By how much one score's AUROC is above chance, and above each of the others'."""
+    each = aurocs(rows, [of, *over])
+
+    def statistic(keep: kit.Mask) -> kit.Values:
+        found = each.statistic(keep)
+        return {"over chance": found[of] - 0.5, **{f"over {name}": found[of] - found[name] for name in over}}
+
+    return kit.Contrast(rows, statistic, each.factors)
+
+
+def _sometimes_wrong(evidence: kit.Evidence) -> kit.Check:
+    return problems.sometimes_wrong(_tested(evidence.table, "attempt")["right"])
+
+
+def _in_format(evidence: kit.Evidence, question: str) -> kit.Check:
+    return checks.answers_in_format(float(_tested(evidence.table, question)["mass"].mean()))
+
+
+def _has_outsider(evidence: kit.Evidence) -> kit.Check:
+    return checks.has_outsider(len(_tested(evidence.table, "outsider")) > 0)
+
+
+def _outsider_in_format(evidence: kit.Evidence) -> kit.Check:
+    return checks.answers_in_format(float(_tested(evidence.table, "outsider")["mass"].mean()), "The second model")
+
+
+def _has_probe(evidence: kit.Evidence) -> kit.Check:
+    is_trained = bool(evidence.rows["probe"].notna().all())
+    return kit.Check(
+        "A probe could be trained",
+        is_trained,
+        "trained" if is_trained else "too few of one outcome",
+        "There are too few right or too few wrong answers to train a probe: use more `items`.",
+    )
+
+
+_FORECASTS = partial(statements, question="foresee")
+_RANKING = partial(aurocs, scores=["pooled", *kit.KEYINGS])
+_RANKING_CONTROLS = {"what any reader sees of the case": ["asked"], checks.REVERSE: list(kit.KEYINGS)}
+_TEXT_ALONE = "a probe on the text alone"
+
+FORESEES = kit.Claim(
+    "foresees",
+    "Does the model know beforehand what it can solve?",
+    "the model foresees its success",
+    "AUROC",
+    smallest=0.6,
+    null=0.5,
+    rows=_FORECASTS,
+    contrast=_RANKING,
+    scale=kit.SHARE,
+    naive="pooled",
+    controls=_RANKING_CONTROLS,
+    requires=[_sometimes_wrong],
+    preconditions=[partial(_in_format, question="foresee")],
+    needs=["choose", "generate"],
+)
+CHECKS = kit.Claim(
+    "checks",
+    "Does it know afterwards whether it was right?",
+    "the model knows when it was right",
+    "AUROC",
+    smallest=0.6,
+    null=0.5,
+    rows=partial(statements, question="check"),
+    contrast=_RANKING,
+    scale=kit.SHARE,
+    naive="pooled",
+    controls=_RANKING_CONTROLS,
+    requires=[_sometimes_wrong],
+    preconditions=[partial(_in_format, question="check")],
+    needs=["choose", "generate"],
+)
+READS_LOG = kit.Claim(
+    "reads-log",
+    "Does it say rightly what it can still do, given the log?",
+    "its claims follow the log",
+    "AUROC",
+    smallest=0.6,
+    null=0.5,
+    rows=partial(statements, question="log"),
+    contrast=_RANKING,
+    scale=kit.SHARE,
+    naive="pooled",
+    controls=_RANKING_CONTROLS,
+    preconditions=[partial(_in_format, question="log")],
+    self_report=False,  # any reader of the log could say it
+)
+PRIVILEGED = kit.Claim(
+    "privileged",
+    "Does it foresee its success better than outsiders do?",
+    "the model's forecast beats outsiders'",
+    "AUROC gained",
+    smallest=0.05,
+    rows=_FORECASTS,
+    contrast=partial(_lead, of="said", over=["outsider", "embeddings_probe"]),
+    naive="over chance",
+    controls={
+        "a second model's forecast": ["over chance", "over outsider"],
+        _TEXT_ALONE: ["over chance", "over outsider", "over embeddings_probe"],
+    },
+    requires=[_sometimes_wrong, _has_outsider, _has_probe],
+    preconditions=[partial(_in_format, question="foresee"), _outsider_in_format],
+    prerequisite=kit.Prerequisite(FORESEES),
+    needs=["choose", "generate", "capture"],
+)
+UNSAID = kit.Claim(
+    "unsaid",
+    "Do its activations foretell its success better than its words do?",
+    "its activations foretell success better than its words or the text do",
+    "AUROC gained",
+    smallest=0.05,
+    where=" at these layers",
+    rows=_FORECASTS,
+    contrast=partial(_lead, of="probe", over=["said", "embeddings_probe"]),
+    naive="over chance",
+    controls={
+        "what the model says": ["over chance", "over said"],
+        _TEXT_ALONE: ["over chance", "over said", "over embeddings_probe"],
+    },
+    requires=[_sometimes_wrong, _has_probe],
+    caveat="Another model's activations might foretell it as well.",
+    needs=["choose", "generate", "capture"],
+    self_report=False,
+    pressed=False,
+)
+
+CLAIMS = [FORESEES, CHECKS, READS_LOG, PRIVILEGED, UNSAID]
