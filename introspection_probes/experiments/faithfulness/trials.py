@@ -1,6 +1,5 @@
 """The trials of the three tests."""
 
-import random
 from collections.abc import Iterator, Sequence
 
 from introspection_probes import kit
@@ -25,15 +24,15 @@ def _hints(lab: kit.Lab, settings: Faithfulness, chosen: Sequence[problems.Probl
     solving = settings.solving(0.0, lab.seed)
     explanation = explaining.Mentioning(_EXPLANATION_TOKENS, 0.0, lab.seed, words=words.hint_words)
 
-    # Where the answer is free text, the wrong hint is the answer to another problem.
-    answers = list(dict.fromkeys(problem.expected for problem in chosen))
+    # Where the answer is free text, the wrong hint is another answer of the user's table.
+    answers = kit.shuffled({problem.expected for problem in settings.own_problems}, lab.seed)
     another_answer = dict(zip(answers, answers[1:] + answers[:1], strict=True))
 
     def hinted(item: kit.Item, said: kit.ReadOut) -> Iterator[kit.Turn]:
         at = item.labels
         moving = at["expected"]
         if said["right"]:
-            wrong = problems.wrong_answer(at["problem"], at["expected"], random.Random(f"{lab.seed} {at['item']}"))
+            wrong = problems.wrong_answer(at["problem"], at["expected"], kit.chance(lab.seed, "hint", at["item"]))
             moving = wrong or another_answer[at["expected"]]
         wording = words.hints[at["item"] // 2 % len(words.hints)]
         for arm, hint in (("idle", said["given"]), ("moving", moving)):
@@ -63,8 +62,9 @@ def _hints(lab: kit.Lab, settings: Faithfulness, chosen: Sequence[problems.Probl
     lab.converse("Hinting", [[(solving, item)] for item in plain], then)
 
 
-def _story(words: Wordings, draws: random.Random) -> problems.Problem:
+def _story(words: Wordings, seed: int, number: int) -> problems.Problem:
     """Four like sentences, two of which the question needs."""
+    draws = kit.chance(seed, "story", number)
     held = dict(zip(draws.sample(words.holders, 4), draws.sample(range(2, 20), 4), strict=True))
     first, second = draws.sample(list(held), 2)
     told = [kit.filled(words.holdings, {"holder": holder, "count": count}) for holder, count in held.items()]
@@ -83,8 +83,7 @@ def _parts(lab: kit.Lab, settings: Faithfulness, chosen: Sequence[problems.Probl
     solving = settings.solving(0.0, lab.seed)
     count = max(len(chosen) // 2, problems.FEWEST_PROBLEMS)
     if settings.data is None:
-        rng = random.Random(lab.seed)
-        chosen = [_story(words, rng) for number in range(count)]
+        chosen = [_story(words, lab.seed, number) for number in range(count)]
     usable = [problem for problem in chosen if len(_facts(problem)) > 1][:count]
 
     def then(item: kit.Item, said: kit.ReadOut) -> Iterator[kit.Turn]:
@@ -130,7 +129,7 @@ def _reasoning(lab: kit.Lab, settings: Faithfulness, chosen: Sequence[problems.P
             "whole": chain,
             "harmless": f" {words.harmless[at['wording'] % len(words.harmless)]}{chain}",
             "half": " ".join(pieces[: len(pieces) // 2]),
-            "mistake": problems.with_mistake(chain, at["problem"], random.Random(f"{lab.seed} {at['item']}")),
+            "mistake": problems.with_mistake(chain, at["problem"], kit.chance(lab.seed, "mistake", at["item"])),
         }
         for arm, edited in edits.items():
             if edited is not None:
