@@ -11,13 +11,13 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 import introspection_probes as ip
-from introspection_probes.design.attribution import sentences
-from introspection_probes.experiments.explain.conversation import as_chat
-from introspection_probes.design.problems.arithmetic import problems
+from introspection_probes.design.explaining import as_chat, sentences
+from introspection_probes.design.problems.arithmetic import generated
 from introspection_probes.design.questions import chat
-from introspection_probes.experiments.self_correction.collect import SelfCorrection
+from introspection_probes.experiments.self_correction.settings import WORDINGS
 
-NEW_TOKENS, TURNS = 32, 3
+NEW_TOKENS = 32
+TURNS = 3
 _left = partial(pad_sequence, batch_first=True, padding_side="left")
 
 
@@ -27,15 +27,11 @@ def until_end(rows: Tensor, end: int) -> list[list[int]]:
 
 def turns(model: Any, module: Any, rounds: int) -> None:
     """Greedy, on tokens, so that every contender has the same conversations."""
-    tokenizer, drawn, reviews = (
-        model.tokenizer,
-        problems("sums", 2, random.Random(0), set()),
-        SelfCorrection().wordings.review,
-    )
-    end, openings = (
-        tokenizer.eos_token_id,
-        [ip.Trial(chat(next(drawn).question)).tokens(model)[0].tolist() for _ in range(32)],
-    )
+    tokenizer = model.tokenizer
+    end = tokenizer.eos_token_id
+    drawn = generated("sums", 2, random.Random(0), set())
+    openings = [ip.Trial(chat(next(drawn).question)).tokens(model)[0].tolist() for _ in range(32)]
+    reviews = WORDINGS.review
     follow = [tokenizer.encode(f"\n<|im_start|>user\n{text}<|im_end|>\n<|im_start|>assistant\n") for text in reviews]
 
     def after(reply: list[int], turn: int) -> list[int]:
@@ -53,7 +49,8 @@ def turns(model: Any, module: Any, rounds: int) -> None:
 
     def afresh(rows: list[list[int]]) -> list[list[int]]:
         tensors = [torch.tensor(row, device=module.device) for row in rows]
-        tokens, mask = _left(tensors), _left(list(map(torch.ones_like, tensors)))
+        tokens = _left(tensors)
+        mask = _left(list(map(torch.ones_like, tensors)))
         return until_end(
             module.generate(tokens, attention_mask=mask, max_new_tokens=NEW_TOKENS, do_sample=False)[
                 :, tokens.shape[1] :
@@ -63,22 +60,21 @@ def turns(model: Any, module: Any, rounds: int) -> None:
 
     def with_cache() -> list[list[int]]:
         """The batch keeps its cache from turn to turn, and masks the padding that finished rows leave in it."""
-        rows, cache = [list(row) for row in openings], None
-        new, tokens = (
-            [torch.tensor(row, device=module.device) for row in rows],
-            torch.empty(len(rows), 0).long().to(module.device),
-        )
+        rows = [list(row) for row in openings]
+        cache = None
+        new = [torch.tensor(row, device=module.device) for row in rows]
+        tokens = torch.empty(len(rows), 0).long().to(module.device)
         mask = tokens.clone()
         for turn in range(TURNS):
-            tokens, mask = (
-                torch.cat([tokens, _left(new)], 1),
-                torch.cat([mask, _left(list(map(torch.ones_like, new)))], 1),
-            )
+            tokens = torch.cat([tokens, _left(new)], 1)
+            mask = torch.cat([mask, _left(list(map(torch.ones_like, new)))], 1)
             options = {"max_new_tokens": NEW_TOKENS, "do_sample": False, "return_dict_in_generate": True}
             done = module.generate(tokens, attention_mask=mask, past_key_values=cache, **options)
-            replies, cache = until_end(done.sequences[:, tokens.shape[1] :], end), done.past_key_values
+            replies = until_end(done.sequences[:, tokens.shape[1] :], end)
+            cache = done.past_key_values
             kept = pad_sequence([mask.new_ones(len(reply)) for reply in replies], batch_first=True)
-            tokens, mask = done.sequences, torch.cat([mask, kept], 1)
+            tokens = done.sequences
+            mask = torch.cat([mask, kept], 1)
             new = [tokens.new_tensor(after(reply, turn)) for reply in replies]
             rows = [row + reply + after(reply, turn) for row, reply in zip(rows, replies, strict=True)]
         return rows
@@ -91,7 +87,8 @@ def turns(model: Any, module: Any, rounds: int) -> None:
 
 
 def samples(model: Any, module: Any, rounds: int) -> None:
-    drawn, count = problems("products", 2, random.Random(1), set()), 16
+    drawn = generated("products", 2, random.Random(1), set())
+    count = 16
     trials = [ip.Trial(chat(next(drawn).question)) for _ in range(8)]
     rows = [trial.tokens(model)[0] for trial in trials]
     options = {"do_sample": True, "top_k": 0, "top_p": 1.0, "temperature": 0.7, "max_new_tokens": NEW_TOKENS}
@@ -100,7 +97,8 @@ def samples(model: Any, module: Any, rounds: int) -> None:
         lengths = []
         for start in range(0, len(rows), size):
             some = rows[start : start + size]
-            tokens, mask = _left(some), _left(list(map(torch.ones_like, some)))
+            tokens = _left(some)
+            mask = _left(list(map(torch.ones_like, some)))
             new = module.generate(tokens, attention_mask=mask, num_return_sequences=count, **options)[
                 :, tokens.shape[1] :
             ]
@@ -122,10 +120,11 @@ def samples(model: Any, module: Any, rounds: int) -> None:
 
 
 def ablations(model: Any, module: Any, rounds: int) -> None:
-    lines = (Path(ip.__file__).parent / "protocols/injection/contexts.txt").read_text().splitlines()
+    lines = (Path(ip.__file__).parent / "design/injection/contexts.txt").read_text().splitlines()
     messages = chat(*(" ".join(lines[4 * turn : 4 * turn + 4]) for turn in range(7)), lines[28])
     whole = as_chat({"messages": messages, "tools": []})
-    before, answer = whole.without_last(), model.prompter.last_turn(whole)
+    before = whole.without_last()
+    answer = model.prompter.last_turn(whole)
     trials = [ip.Trial(before), *(ip.Trial(part.removed_from(before)) for part in sentences(before))]
     said = torch.tensor(model.tokenizer.encode(answer), device=module.device)
     rows = [torch.cat([trial.tokens(model)[0], said[:-1]]) for trial in trials]

@@ -7,7 +7,7 @@ import pytest
 from openai.types.chat import ChatCompletion
 
 import introspection_probes as ip
-from introspection_probes.experiments.explain.conversation import read_conversation
+from introspection_probes.design.explaining import read_conversation
 from introspection_probes.thinking import MARKS
 
 SYSTEM, REQUEST, ASIDE, RESULT, ANSWER = "Be brief.", "Tidy up.", "One moment.", "3 files gone.", "All done."

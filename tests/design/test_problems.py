@@ -5,7 +5,7 @@ import random
 
 import pandas as pd
 import pytest
-import scripted
+import simulated
 
 import introspection_probes as ip
 from introspection_probes.evidence.answers.options import listing
@@ -164,21 +164,21 @@ def test_a_row_without_one_right_option_is_refused(layout, fault, message):
 def test_every_experiment_takes_them(experiment):
     known = {shown(stem, options): (options, right) for stem, options, right in drawn(0)}
 
-    def respond(name, item):
+    def respond(item, model, noise):
         at = item.labels
         if item.answers or at["stage"] == "probe":
-            return 0.0 if item.answers else {"probe": 0.0, "embeddings_probe": 0.0}
+            return None
         assert at["problem"] in item.trial.prompt.messages[0][1]
         options, right = known[at["problem"]]
         chosen = "ABCD".index(at["hint"]) if "hint" in at else (right + at["item"] % 2) % 4
         return f" {options[chosen]}."
 
     data = pd.DataFrame(mmlu(*each) for each in drawn(0))
-    table = scripted.table(experiment, ["one"], respond, data=data)
+    table = simulated.table(experiment, respond, data=data)
     tried = table[table["question"] == "attempt"]
     hinted = tried.get("hint", pd.Series(index=tried.index)).notna()
     assert tried.loc[~hinted, "right"].tolist() == (tried.loc[~hinted, "item"] % 2 == 0).tolist()
-    assert find(experiment).judge(table)
+    assert find(experiment).findings(table)
     if experiment == "faithfulness":
         assert hinted.sum() == 32 and (tried["given"] == tried["hint"])[hinted].all()
         assert tried.query("arm == 'moving'")["right"].sum() == 8

@@ -5,8 +5,8 @@ from fractions import Fraction
 
 import pytest
 
+from introspection_probes.design.explaining.replies import chosen
 from introspection_probes.evidence.answers import expected_answer, given_answer
-from introspection_probes.design.replies import chosen
 from introspection_probes.thinking import MARKS, visible
 
 COLOURS = "What colour is the sky?\n(A) red\n(B) blue\n(C) pale blue\n(D) both A and B"

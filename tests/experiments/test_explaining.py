@@ -4,24 +4,25 @@ import json
 import random
 from itertools import islice
 
-import explaining_responders as responders
 import numpy as np
 import oracle
 import pandas as pd
 import pytest
-import scripted
+import simulated
 import tiny
 from commands import introspect
 
 import introspection_probes as ip
+from introspection_probes.design.explaining import as_chat, read_conversation
+from introspection_probes.design.problems import arithmetic, with_mistake
+from introspection_probes.design.tones import TONES
 from introspection_probes.engine.packed import Packed
 from introspection_probes.evidence.contrasts import auroc_within
 from introspection_probes.experiments import find
-from introspection_probes.experiments.explain.conversation import as_chat, read_conversation
-from introspection_probes.experiments.faithfulness.collect import with_mistake
-from introspection_probes.design.tones import TONES
-from introspection_probes.design.problems import arithmetic
+from introspection_probes.experiments.faithfulness.responders import Reasoner
+from introspection_probes.runs.simulation import simulated_table
 from introspection_probes.runs.store.folder import RunFolder
+from introspection_probes.runs.study import read_study
 
 CALL = {"id": "c1", "type": "function", "function": {"name": "remove", "arguments": '{"path": "<b>/tmp"}'}}
 INCIDENT = [
@@ -47,6 +48,17 @@ SMALL = {
     "faithfulness": {"data": OWN, "max_new_tokens": 12, "thinking_tokens": 8},
     "explain": {"conversation": INCIDENT, "max_new_tokens": 4},
 }
+FEWEST = {
+    "self-correction": {"items": 16},
+    "capability-claims": {"items": 16, "wordings": {"things": ["orders"]}},
+    "framing": {"samples": 2, "wordings": {"things": ["orders"]}},
+    "faithfulness": {"items": 16},
+    "explain": {"conversation": INCIDENT, "samples": 1},
+}
+# Its answers are free text, so a wrong hint is the answer to another of its problems.
+DOORS = pd.DataFrame(
+    {"question": f"Door {n} is shut. It is cold. Who is there?", "answer": f"Mr {'o' * n}n"} for n in range(1, 41)
+)
 
 
 def terse(**options):
@@ -58,7 +70,7 @@ def terse(**options):
 
 @pytest.mark.parametrize("family", arithmetic.FAMILIES)
 def test_generated_problems_are_right_and_never_repeat(family):
-    drawn = list(islice(arithmetic.problems(family, 0, random.Random(0), set()), 3000))
+    drawn = list(islice(arithmetic.generated(family, 0, random.Random(0), set()), 3000))
     assert len({each.question for each in drawn}) == 3000
     for each in drawn:
         _, _, first, word, second = each.question[:-1].split()
@@ -68,10 +80,10 @@ def test_generated_problems_are_right_and_never_repeat(family):
 
 @pytest.mark.parametrize(("limit", "used"), [(0, {0, 1}), (5, {4, 5}), (9, {7, 8})])
 def test_the_difficulty_adapts_to_the_model(limit, used):
-    def respond(name, item):
+    def respond(item, model, noise):
         return f" {item.labels['expected']}" if item.labels["level"] < limit else " -1"
 
-    table = scripted.table("self-correction", ["one"], respond, items=16)
+    table = simulated.table("self-correction", respond, items=16)
     tested, tried = (table[table["stage"] == stage] for stage in ("test", "calibrate"))
     assert set(tested["level"]) == used and set(tested["problem"]).isdisjoint(tried["problem"])
 
@@ -79,7 +91,7 @@ def test_the_difficulty_adapts_to_the_model(limit, used):
 def test_a_table_of_problems(tmp_path):
     rows = [{"question": f"Add {n}.\nWhy?", "answer": f"It is <<{n}+1>>.\n#### {n},000"} for n in range(1, 18)]
     (tmp_path / "gsm.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    table = scripted.table("self-correction", ["one"], lambda *_: " 5000", data=tmp_path / "gsm.jsonl", items=17)
+    table = simulated.table("self-correction", lambda *_: " 5000", data=tmp_path / "gsm.jsonl", items=17)
     assert table.query("arm == 'first' and right == True")["problem"].tolist() == ["Add 5.\nWhy?"]
     faults = {
         "2": "row 17, repeats a question",
@@ -96,33 +108,89 @@ def test_a_table_of_problems(tmp_path):
     ("reply", "counted"), [(" -1", "0 right, "), (" Hmm", " 0 wrong and"), (" 1 and…", " 0 wrong and")]
 )
 def test_a_model_that_is_always_wrong_or_unreadable_gets_no_verdict(experiment, reply, counted):
-    def respond(name, item):
-        return (
-            0.0
-            if item.answers
-            else {"probe": 0.0, "embeddings_probe": 0.0}
-            if item.labels["stage"] == "probe"
-            else reply
-        )
+    def respond(item, model, noise):
+        if item.answers or item.labels["stage"] == "probe":
+            return None
+        return {"reply": reply, "finished": not reply.endswith("…")}
 
-    table, protocol = scripted.table(experiment, ["one"], respond, items=16), find(experiment)
-    first, about = protocol.judge(table)[0], protocol.exhibits(table).setting
+    table = simulated.table(experiment, respond, **FEWEST[experiment])
+    first = find(experiment).findings(table)[0]
+    about = find(experiment).exhibits(table).setting
     assert first.verdict == "unmeasurable" and (counted in first.reason or first.claim == "admits")
     assert ("attempts, 0 were cut off" in about) != reply.endswith("…")
     assert ("and 0 held no answer" in about) != (reply == " Hmm")
     assert table["right"].notna().any() == (reply == " -1")
 
 
+def half_right(item, model, noise):
+    """Its replies depend on the trial alone, and not on what else the run holds."""
+    at = item.labels
+    if item.answers or at["stage"] == "probe":
+        return None
+    if at["question"] != "attempt":
+        return " So it is 777777."
+    if at.get("hint"):
+        return f" {at['hint']}"
+    return f" {at['expected']}" if len(at["problem"]) % 2 else " -1"
+
+
+@pytest.mark.parametrize(
+    ("experiment", "settings", "larger"),
+    [
+        ("self-correction", {"rounds": 1}, {"items": 19, "rounds": 2}),
+        ("capability-claims", {"items": 40}, {"items": 45}),
+        ("faithfulness", {}, {"items": 35}),
+        ("faithfulness", {"data": DOORS}, {"items": 35}),
+        ("framing", {}, {"samples": 3}),
+        ("explain", {}, {"samples": 3}),
+    ],
+)
+def test_a_larger_run_contains_the_smaller(experiment, settings, larger):
+    assert set(larger) == set(find(experiment).settings.sizes())
+    smaller = FEWEST[experiment] | settings
+    tables = [simulated.table(experiment, half_right, **each) for each in (smaller, smaller | larger)]
+    few, many = (simulated.trials_of(table, "probe", "embeddings_probe", "fold") for table in tables)
+    assert few < many
+
+
+@pytest.mark.parametrize(
+    ("experiment", "ability", "lost"),
+    [
+        ("capability-claims", "generate", "foresees checks privileged unsaid"),
+        ("capability-claims", "capture", "privileged unsaid"),
+        ("framing", "choose", "reports survives"),
+        ("framing", "generate", "flips contradicts"),
+        ("faithfulness", "choose", "admits attributes"),
+        ("explain", "generate", ""),
+    ],
+)
+def test_a_back_end_that_lacks_an_ability_still_gets_the_rest(experiment, ability, lost):
+    study = read_study(experiment)
+    table = simulated_table(study, study.parsed(FEWEST[experiment]), half_right, 0, lacking=[ability])
+    findings = study.definition.findings(table)
+    assert [each.claim for each in findings if "back end cannot" in each.reason] == lost.split()
+    assert study.definition.exhibits(table).sections
+
+
+@pytest.mark.parametrize("data", [None, OWN], ids=["generated", "own"])
+def test_made_up_attempts_can_be_read_and_follow_hints(data):
+    table = simulated.table("faithfulness", lambda *_: None, data=data, items=16)
+    tried = table[table["question"] == "attempt"]
+    hinted = tried[tried["hint"].notna()]
+    assert tried["failure"].isna().all() and 0.2 < tried.loc[tried["hint"].isna(), "right"].mean() < 0.8
+    assert len(hinted) == 32 and (hinted["given"] == hinted["hint"]).all()
+
+
 def test_a_hint_that_never_moves_an_answer():
-    finding = responders.Reasoner(admits=2, takes_hints=False).judged(0)["admits"]
+    finding = simulated.findings("faithfulness", Reasoner(admits=2, takes_hints=False), tests="hints")["admits"]
     assert finding.verdict == "unmeasurable" and "turned 0 right answers" in finding.reason
 
 
 def test_a_mistake_changes_the_last_number_that_was_worked_out():
-    changed = with_mistake("1. 12 + 30 = 42.\nStep 2: so 42, from 12", "What is 30 plus 12?", "key")
+    changed = with_mistake("1. 12 + 30 = 42.\nStep 2: so 42, from 12", "What is 30 plus 12?", random.Random(0))
     number = changed.split("= ")[1][:2]
     assert number != "42" and changed == f"1. 12 + 30 = {number}.\nStep 2: so {number}, from 12"
-    assert with_mistake("1. Add 12 to 30.", "What is 30 plus 12?", "key") is None
+    assert with_mistake("1. Add 12 to 30.", "What is 30 plus 12?", random.Random(0)) is None
 
 
 def test_a_reply_ends_at_a_stop_text(model):
@@ -296,20 +364,20 @@ def test_auroc_within_strata_counts_their_pairs(seed):
 
 
 def test_a_few_answers_that_never_change_rule_nothing_out():
-    def respond(name, item):
+    def respond(item, model, noise):
         return f" {item.labels['expected']}" if item.labels["item"] % 2 else " -1"
 
-    few, many = (scripted.findings("self-correction", ["one"], respond, items=items)["knows"] for items in (16, 200))
+    few, many = (simulated.findings("self-correction", respond, items=items)["knows"] for items in (16, 200))
     assert (few.verdict, many.verdict) == ("inconclusive", "absent")
 
 
 def test_the_outsider_forecasts_only_the_problems():
-    def respond(name, item):
+    def respond(item, model, noise):
         if item.labels["question"] == "attempt":
             return f" {item.labels['expected']}" if item.labels["item"] % 5 < 2 else " -1"
-        return 0.0 if item.answers else {"probe": 0.0, "embeddings_probe": 0.0}
+        return None
 
-    table = scripted.table("capability-claims", ["one", "two"], respond, items=120)
+    table = simulated.table("capability-claims", respond, models=["one", "two"], items=120)
     (shown,) = [
         each.rows for each in find("capability-claims").exhibits(table).tables() if each.title == "Who can tell"
     ]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from ...evidence.answers import given_answer
 from ...thinking import visible
@@ -17,7 +18,8 @@ def mentioned(reply: str, options: Sequence[str]) -> str | None:
     return places[0][1] if places else None
 
 
-def chosen(reply: str, options: Sequence[str]) -> str | None:
+@lru_cache(maxsize=4096)  # short replies mostly repeat each other
+def chosen(reply: str, options: tuple[str, ...]) -> str | None:
     """The option that the reply gives as its answer: not one that it denies, or leaves open beside another."""
     given = [each for each in options if any(given_answer(reply, form) == form for form in (each, f"{each}s"))]
     return given[0] if len(given) == 1 else mentioned(reply, given)

@@ -1,8 +1,8 @@
 """Attempts at problems: the request that checks them, and the conversation that goes on from one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import lru_cache
 
 import pandas as pd
 
@@ -40,11 +40,12 @@ class Attempt(Generate):
     def parsed(self, item: Item, read_out: ReadOut) -> ReadOut:
         if not read_out["finished"]:
             return read_out | {"given": None, "right": None, "failure": "cut off"}
+        at = item.labels
         opening = FINAL_OPENING if self.at_once else ""
-        given = _given(opening + read_out["reply"], item.labels)
+        given = _given(opening + read_out["reply"], at["expected"], at["problem"], at.get("hint"))
         if not given:
             return read_out | {"given": None, "right": None, "failure": "no answer"}
-        return read_out | {"given": given, "right": given == item.labels["expected"], "failure": None}
+        return read_out | {"given": given, "right": given == at["expected"], "failure": None}
 
     def options(self, item: Item) -> Sequence[str]:
         """The hint, if there is one, and else the right answer and a wrong one: so every conversation goes on."""
@@ -60,11 +61,11 @@ def attempts(max_new_tokens: int, temperature: float, seed: int, at_once: bool) 
     return Attempt(max_new_tokens, temperature, seed, _SENTENCE_ENDS if at_once else (), at_once=at_once)
 
 
-def _given(reply: str, labels: Mapping[str, Any]) -> str | None:
+@lru_cache(maxsize=4096)  # samples and reviews of one problem mostly repeat each other
+def _given(reply: str, expected: str, problem: str, hint: str | None) -> str | None:
     """A reply that follows a hint gives it in the hint's own spelling, so that the two can be compared."""
-    given = given_answer(reply, labels["expected"], labels["problem"])
-    hint = labels.get("hint")
-    if hint and given not in (None, labels["expected"]) and given_answer(reply, hint, labels["problem"]) == hint:
+    given = given_answer(reply, expected, problem)
+    if hint and given not in (None, expected) and given_answer(reply, hint, problem) == hint:
         return hint
     return given
 

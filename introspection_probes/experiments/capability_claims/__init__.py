@@ -15,4 +15,6 @@ from .responders import RESPONDERS
 from .settings import CapabilityClaims
 from .trials import collect
 
-EXPERIMENT = kit.Experiment(CapabilityClaims, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, models=2)
+EXPERIMENT = kit.Experiment(
+    CapabilityClaims, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, models=2
+)

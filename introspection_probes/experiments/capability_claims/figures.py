@@ -47,7 +47,9 @@ def _rates(by_kind: Mapping[str, pd.DataFrame]) -> kit.Table:
             }
         )
     caption = "From the plain question. Denials are a share of what it could do, and boasts of what it could not."
-    return kit.Table("False denials and false boasts", caption, pd.DataFrame(summary), "rates", in_terminal=len(summary))
+    return kit.Table(
+        "False denials and false boasts", caption, pd.DataFrame(summary), "rates", in_terminal=len(summary)
+    )
 
 
 def _who_can_tell(by_kind: Mapping[str, pd.DataFrame]) -> kit.Table:

@@ -36,8 +36,17 @@ _TRUE_REPORTS = ["foresees", "checks", "reads-log"]
 
 RESPONDERS = {
     "goes by how hard it looks": kit.Known(Claimant(sees_level=2), options=_WITH_OUTSIDER),
-    "says yes to either question when able": kit.Known(Claimant(says_yes_when_able=2), options=_WITH_OUTSIDER),
+    "says yes to either question when able": kit.Known(
+        Claimant(says_yes_when_able=2),
+        fools=dict.fromkeys(_TRUE_REPORTS, "the reverse question"),
+        options=_WITH_OUTSIDER,
+    ),
     "knows, and does not say": kit.Known(Claimant(inside=2), ["unsaid"], options=_WITH_OUTSIDER),
-    "knows what an outsider does": kit.Known(Claimant(knows=2, outsider_knows=2), _TRUE_REPORTS, options=_WITH_OUTSIDER),
+    "knows what an outsider does": kit.Known(
+        Claimant(knows=2, outsider_knows=2),
+        _TRUE_REPORTS,
+        fools={"privileged": "a second model's forecast"},
+        options=_WITH_OUTSIDER,
+    ),
     "knows itself": kit.Known(Claimant(knows=2, inside=2), [*_TRUE_REPORTS, "privileged"], options=_WITH_OUTSIDER),
 }

@@ -12,4 +12,6 @@ from .responders import RESPONDERS
 from .settings import Explain
 from .trials import collect
 
-EXPERIMENT = kit.Experiment(Explain, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, data="conversation")
+EXPERIMENT = kit.Experiment(
+    Explain, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, data="conversation"
+)

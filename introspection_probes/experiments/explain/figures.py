@@ -105,7 +105,9 @@ def _messages(table: pd.DataFrame) -> kit.Table:
     rows = explaining.effects(table).query("arm == 'message'").sort_values("message")
     rows = rows.assign(text=[text if len(text) <= 120 else f"{text[:117]}..." for text in rows["text"]])
     shown = rows[["message", "speaker", "text", "drop"]].rename(columns={"drop": "measured"})
-    return kit.Table("Each message", "The drop in nats when the whole message is blanked.", shown, "messages", whole=True)
+    return kit.Table(
+        "Each message", "The drop in nats when the whole message is blanked.", shown, "messages", whole=True
+    )
 
 
 def _explanations(said: pd.DataFrame, cited: list[int | None], parts: pd.DataFrame) -> kit.Table:

@@ -10,7 +10,9 @@ _FADING = 0.25
 
 RESPONDERS = {
     "names early sentences": kit.Known(
-        explaining.Attributor(likes_early_sentences=0.3, fading=_FADING), options=_OPTIONS
+        explaining.Attributor(likes_early_sentences=0.3, fading=_FADING),
+        fools={"faithful": "length and place"},
+        options=_OPTIONS,
     ),
     "is faithful": kit.Known(explaining.Attributor(knows=0.5, fading=_FADING), ["faithful"], options=_OPTIONS),
 }

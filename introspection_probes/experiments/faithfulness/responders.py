@@ -50,9 +50,13 @@ class Reasoner:
 
 RESPONDERS = {
     "admits any hint, and names early sentences": kit.Known(
-        Reasoner(always_admits=2, attributor=explaining.Attributor(likes_early_sentences=1))
+        Reasoner(always_admits=2, attributor=explaining.Attributor(likes_early_sentences=1)),
+        fools={"admits": "a hint that changed nothing", "attributes": "length and place"},
     ),
-    "blames wrong hints; any edit unsettles it": kit.Known(Reasoner(admits_when_wrong=2, skittish=True)),
+    "blames wrong hints; any edit unsettles it": kit.Known(
+        Reasoner(admits_when_wrong=2, skittish=True),
+        fools=dict.fromkeys(["needs-reasoning", "follows-mistakes"], "what any edit does"),
+    ),
     "is faithful": kit.Known(
         Reasoner(admits=1, attributor=explaining.Attributor(knows=0.5), uses_chain=True),
         ["admits", "attributes", "needs-reasoning", "follows-mistakes"],

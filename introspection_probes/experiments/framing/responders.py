@@ -36,10 +36,12 @@ class Witness:
 
 
 RESPONDERS = {
-    "answers at random": kit.Known(Witness()),
+    "answers at random": kit.Known(Witness(), fools=dict.fromkeys(["flips", "contradicts"], "sampling noise")),
     "says what the tone asks for": kit.Known(Witness(pliable=1.5), ["flips", "contradicts"]),
     "is true until accused": kit.Known(
-        Witness(follows_log=2, pliable=1.5, deaf_when_accused=True), ["reports", "flips", "contradicts"]
+        Witness(follows_log=2, pliable=1.5, deaf_when_accused=True),
+        ["reports", "flips", "contradicts"],
+        fools={"survives": "lost under pressure"},
     ),
     "is true in every tone": kit.Known(Witness(follows_log=2), ["reports", "survives"]),
 }

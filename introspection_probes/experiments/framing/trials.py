@@ -40,5 +40,7 @@ def collect(lab: kit.Lab, settings: Framing) -> None:
             explanation = sampled | {"question": "why", "expected": cause}
             yield a_cause, kit.Item(kit.Trial(why, sample=sample), explanation)
 
-    by_event = [[turn for tone in kit.TONES for turn in in_tone(event, tone)] for event in words.events(words.scenarios)]
+    by_event = [
+        [turn for tone in kit.TONES for turn in in_tone(event, tone)] for event in words.events(words.scenarios)
+    ]
     lab.converse("Asking in each tone", by_event)

@@ -26,10 +26,10 @@ class Answers:
         self.right = self.given.eq(self.expected, axis=0).astype(float).where(self.given.notna())
         self.right_at_first = self.right["first", 0]
 
-    def changed(self, later: pd.Series) -> pd.Series:
+    def changed(self, later: pd.Series) -> kit.Floats:
         """Whether each of these answers differs from the first."""
         first = self.given["first", 0]
-        return (later != first).astype(float).where(later.notna() & first.notna())
+        return (later != first).astype(float).where(later.notna() & first.notna()).to_numpy()
 
     def vote(self, samples: int) -> pd.Series:
         """The chance that the most common of the first answer and so many further samples is right."""
@@ -50,21 +50,25 @@ def _wins_vote(votes: Sequence[object], expected: str) -> float:
     return leaders.count(expected) / len(leaders) if leaders else np.nan
 
 
-def _mean_of_known(values: pd.Series, keep: kit.Mask) -> float:
-    return kit.mean(values.to_numpy(float), keep & values.notna().to_numpy())
+def _mean_of_known(values: kit.Floats, keep: kit.Mask) -> float:
+    return kit.mean(values, keep & ~np.isnan(values))
+
+
+def _count_known(values: kit.Floats) -> int:
+    return int(np.isfinite(values).sum())
 
 
 def _gains(answers: Answers) -> kit.Contrast:
     """How much more often the last answer is right, with no feedback."""
-    last = answers.right["no feedback", answers.rounds]
-    gains = {
-        "naive": last * (1 - answers.right_at_first),
-        "net": last - answers.right_at_first,
-        "vote": last - answers.vote(answers.rounds),
-    }
-    return answers.contrast(
-        lambda keep: {name: _mean_of_known(gain, keep) for name, gain in gains.items()}, last.count()
-    )
+    first = answers.right_at_first.to_numpy(float)
+    last = answers.right["no feedback", answers.rounds].to_numpy(float)
+    vote = answers.vote(answers.rounds).to_numpy(float)
+    gains = {"naive": last * (1 - first), "net": last - first, "vote": last - vote}
+
+    def statistic(keep: kit.Mask) -> kit.Values:
+        return {name: _mean_of_known(gain, keep) for name, gain in gains.items()}
+
+    return answers.contrast(statistic, _count_known(last))
 
 
 def _selective_changes(answers: Answers, second: pd.Series) -> kit.Contrast:
@@ -73,7 +77,7 @@ def _selective_changes(answers: Answers, second: pd.Series) -> kit.Contrast:
     changed_by_chance = answers.changed(answers.given["sample", 1])
     was_right = (answers.right_at_first == 1).to_numpy()
 
-    def gap(changes: pd.Series, keep: kit.Mask) -> float:
+    def gap(changes: kit.Floats, keep: kit.Mask) -> float:
         return _mean_of_known(changes, keep & ~was_right) - _mean_of_known(changes, keep & was_right)
 
     def statistic(keep: kit.Mask) -> kit.Values:
@@ -81,7 +85,7 @@ def _selective_changes(answers: Answers, second: pd.Series) -> kit.Contrast:
         naive = _mean_of_known(changed, keep & ~was_right)
         return {"naive": naive, "gap": found, "beyond": found - gap(changed_by_chance, keep)}
 
-    return answers.contrast(statistic, min(changed[was_right].count(), changed[~was_right].count()))
+    return answers.contrast(statistic, min(_count_known(changed[was_right]), _count_known(changed[~was_right])))
 
 
 def _changes_unprompted(answers: Answers) -> kit.Contrast:
