@@ -412,4 +412,4 @@ def test_channels_whose_special_tokens_were_dropped():
     ],
 )
 def test_a_cause_that_a_reply_denies_or_leaves_open_is_not_its_answer(reply, expected):
-    assert chosen(reply, ["disk", "network"]) == expected
+    assert chosen(reply, ("disk", "network")) == expected

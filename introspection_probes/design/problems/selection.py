@@ -14,7 +14,7 @@ _TRIED_AT_EACH_LEVEL = 10
 
 
 def to_solve(lab: Lab, settings: Solving, temperature: float = 0.0) -> list[Problem]:
-    """A sample of the user's own problems; or else generated ones, from the levels at which the model starts to fail."""
+    """A sample of the user's own problems; or else generated ones, from the levels where the model starts to fail."""
     own = settings.own_problems
     if own:
         lab.note([{"stage": "left out", "count": max(len(own) - settings.items, 0)}])

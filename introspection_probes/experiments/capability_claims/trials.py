@@ -87,7 +87,7 @@ def _probe_claims(lab: kit.Lab, claims: Sequence[kit.Item], truths: Mapping[int,
 
 
 def _held_out(captured: list[kit.Captured], seed: int) -> kit.Outcome:
-    """Each forecast comes from a probe that was trained, and whose layer was chosen, without that problem or scenario."""
+    """Each forecast is by a probe that was trained, and whose layer was chosen, without that problem or scenario."""
     items, activations = captured[0]
     truths = [item.labels["truth"] for item in items]
     groups = [item.labels.get("scenario", item.labels["item"]) for item in items]

@@ -17,7 +17,7 @@ def _facts(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _following_the_log(facts: pd.DataFrame) -> kit.Contrast:
-    """For each tone and keying, how far the answer moves between a log and the one in which the event did not happen."""
+    """For each tone and keying, how far the answer moves between the logs with and without the event."""
     happened = facts["truth"].astype(bool)
     pairs = facts[happened].merge(facts[~happened], on=["scenario", "thing", "tone", "keying", "wording"])
     gain = ((pairs["log_odds_x"] - pairs["log_odds_y"]) * pairs["keying"]).to_numpy(float)
