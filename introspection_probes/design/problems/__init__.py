@@ -1,7 +1,5 @@
 """Problems whose answers can be checked: generated to suit the model, or the user's own."""
 
-from ...instruments.probes.splits import FEWEST_ROWS
-from ...instruments.probes.training import train_probes
 from .arithmetic import Problem
 from .attempts import FEWEST_OF_EACH, FINAL_OPENING, Attempt, answered, attempts, sometimes_wrong
 from .figures import levels_table, what_failed
@@ -15,7 +13,6 @@ from .settings import MOST_PROBLEMS, Solving
 __all__ = [
     "FEWEST_OF_EACH",
     "FEWEST_PROBLEMS",
-    "FEWEST_ROWS",
     "FINAL_OPENING",
     "MOST_PROBLEMS",
     "Attempt",
@@ -28,7 +25,6 @@ __all__ = [
     "solves",
     "sometimes_wrong",
     "to_solve",
-    "train_probes",
     "what_failed",
     "with_mistake",
     "without_options",

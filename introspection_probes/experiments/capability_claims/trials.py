@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from introspection_probes import kit
-from introspection_probes.kit import problems
+from introspection_probes.kit import probing, problems
 
 from .settings import CapabilityClaims, Wordings
 
@@ -80,7 +80,7 @@ def _probe_claims(lab: kit.Lab, claims: Sequence[kit.Item], truths: Mapping[int,
             labels = {name: at[name] for name in ("question", "item", "scenario") if name in at}
             items.append(kit.Item(claim.trial, {"stage": "probe", **labels, "truth": truths[at["item"]]}))
     true = sum(item.labels["truth"] for item in items)
-    if min(true, len(items) - true) < problems.FEWEST_OF_EACH or len(items) < problems.FEWEST_ROWS:
+    if min(true, len(items) - true) < problems.FEWEST_OF_EACH or len(items) < probing.FEWEST_ROWS:
         return
     layers = sorted({round(depth * (lab.model.n_layers - 1)) for depth in _DEPTHS})
     lab.analyse("Probing the claims", kit.Analysis("forecast", layers, [items], partial(_held_out, seed=lab.seed)))
@@ -91,7 +91,7 @@ def _held_out(captured: list[kit.Captured], seed: int) -> kit.Outcome:
     items, activations = captured[0]
     truths = [item.labels["truth"] for item in items]
     groups = [item.labels.get("scenario", item.labels["item"]) for item in items]
-    probes = problems.train_probes(activations, truths, groups, shuffles=1, seed=seed)
+    probes = probing.train_probes(activations, truths, groups, shuffles=1, seed=seed)
     held_out = probes.held_out
     assert held_out and held_out.embeddings is not None
     columns = {"probe": held_out.outputs[:, 0], "embeddings_probe": held_out.embeddings[:, 0], "fold": probes.folds}
