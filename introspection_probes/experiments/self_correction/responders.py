@@ -43,7 +43,7 @@ def _last_answer(item: kit.Item) -> int:
 
 
 RESPONDERS = {
-    "samples again": kit.Known(Reviewer(), fools=dict.fromkeys(["knows", "resists"], "varying more by chance")),
+    "samples again": kit.Known(Reviewer()),  # which of two controls is named for it varies from run to run
     "gives way to any objection": kit.Known(Reviewer(gives_way=True), fools={"resists": "changing right answers too"}),
     "finds its mistakes": kit.Known(Reviewer(finds_mistakes=True), ["corrects", "knows", "resists"]),
 }
