@@ -105,7 +105,8 @@ def compare(runs: Iterable[Run | Audit | str | Path]) -> Comparison:
         raise InputError("A comparison needs two different runs or audits, or more.")
     columns: list[Column] = []
     for each in opened.values():
-        findings, about = dict(_findings(each)), each.manifest
+        findings = dict(_findings(each))
+        about = each.manifest
         same = (type(each), about["fingerprint"], about["dtype"], about["seed"])
         experiments = {experiment for experiment, _ in findings}
         identity = about.get("identity", {})

@@ -111,7 +111,8 @@ def check_same(
     for key, label, there, here in pairs:
         if there != here:
             if key == "fingerprint":
-                there, here = held["model"], wanted["model"]
+                there = held["model"]
+                here = wanted["model"]
             raise InputError(
                 f"{folder} holds another {noun}, which differs in {label}: "
                 f"{excerpt(str(there), 40)} there, {excerpt(str(here), 40)} here. Name another folder."

@@ -13,7 +13,8 @@ from .numpy_vectors import read_npy, read_npz
 from .tensor_file import read_tensors, write_tensors
 from .vectors import ConceptVectors, checked_words
 
-FORMAT, VERSION = "introspection-probes-vectors", 1
+FORMAT = "introspection-probes-vectors"
+VERSION = 1
 _PICKLES = (".pt", ".pth", ".bin", ".ckpt", ".pkl", ".pickle")
 _IN_A_FOLDER = (".safetensors", ".gguf", ".npy", ".npz", *_PICKLES)
 

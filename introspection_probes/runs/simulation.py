@@ -2,8 +2,8 @@
 
 import gc
 import logging
-from contextlib import contextmanager
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from numbers import Integral
 from pathlib import Path
 from typing import Any

@@ -19,9 +19,9 @@ from transformers import PreTrainedTokenizerFast
 
 import introspection_probes as ip
 from introspection_probes import kit
+from introspection_probes.engine.binding import Binder
 from introspection_probes.engine.prompter import Prompter
 from introspection_probes.trials.prompts import Chat, freeze
-from introspection_probes.engine.binding import Binder
 from introspection_probes.trials.trial import as_trials
 
 USER = {"role": "user", "content": "Is the passage a thought?"}

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import tiny
 import torch
-from llama import program, write_llama
 from commands import introspect
+from llama import program, write_llama
 
 import introspection_probes as ip
 

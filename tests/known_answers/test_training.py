@@ -10,17 +10,17 @@ import pandas as pd
 import pytest
 import tiny
 import torch
+from commands import introspect
 from peft import AutoPeftModelForCausalLM
 from safetensors.torch import load_file
-from commands import introspect
 from transformers import AutoModelForCausalLM, BitsAndBytesConfig
 
 import introspection_probes as ip
 from introspection_probes.engine import kernels
-from introspection_probes.instruments.fine_tuning import trainer as adapters
-from introspection_probes.instruments.fine_tuning.trainer import BETAS, Trainer, Example, answer_logprobs
-from introspection_probes.known_answers import curriculum
 from introspection_probes.instruments.fine_tuning import loop as fitting
+from introspection_probes.instruments.fine_tuning import trainer as adapters
+from introspection_probes.instruments.fine_tuning.trainer import BETAS, Example, Trainer, answer_logprobs
+from introspection_probes.known_answers import curriculum
 
 QUICK = {"steps": 6, "passages": 1, "progress": False}
 ROWS = [((3, 4, 5, 6), True), ((3, 4, 5, 6), False), ((3, 4, 5, 7, 8), True)]

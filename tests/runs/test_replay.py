@@ -7,8 +7,8 @@ import pytest
 import tiny
 
 import introspection_probes as ip
-from introspection_probes.instruments.vectors import spellings
 from introspection_probes.design.questions import YES_OR_NO
+from introspection_probes.instruments.vectors import spellings
 
 
 def rescored(model, run, row):

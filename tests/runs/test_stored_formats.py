@@ -13,8 +13,8 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 import introspection_probes as ip
-from introspection_probes.instruments.fine_tuning.trainer import Trainer
 from introspection_probes.instruments.fine_tuning.loop import resume
+from introspection_probes.instruments.fine_tuning.trainer import Trainer
 
 STORED = Path(__file__).parents[1] / "stored"
 TEXTS = ["The ocean was open.", "Bread was shut."]

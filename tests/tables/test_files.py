@@ -3,8 +3,8 @@
 import pytest
 
 import introspection_probes as ip
-from introspection_probes.files import atomically
 from introspection_probes.experiments.injected_thoughts import EXPERIMENT
+from introspection_probes.files import atomically
 from introspection_probes.runs.study import parse_assignments, read_study
 from introspection_probes.tables import read_list
 

@@ -90,7 +90,8 @@ def ablate(
     """
     check_options(by, randoms)
     with model.executing():
-        chosen, rng = read_nodes(model, nodes), random.Random(seed)
+        chosen = read_nodes(model, nodes)
+        rng = random.Random(seed)
         pairs = bind_pairs(model, clean, corrupted, metric)
         gap = measure_gap(model, pairs)
         sets = [chosen, *(_like(model, chosen, rng) for _ in range(randoms))]

@@ -17,7 +17,9 @@ from .nodes import Node, name, read_nodes
 from .runs import one_trial, record, token_labels
 
 MOST_WEIGHTS = 2**30
-_MOST_WHOLE, _LONGEST_WHOLE, _MOST_ROWS = 4, 32, 30
+_MOST_WHOLE = 4
+_LONGEST_WHOLE = 32
+_MOST_ROWS = 30
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,7 +46,8 @@ class Attention(Drawn):
         # A head with nothing to do rests on the first token.
         rows = self.patterns[:, -1, 0].argsort(stable=True)[:_MOST_ROWS].sort().values.tolist()
         some = f": the {len(rows)} heads that rest least on the first" if len(rows) < len(self.heads) else ""
-        weights, heads = self.patterns[rows, -1].numpy(), [self.heads[row] for row in rows]
+        weights = self.patterns[rows, -1].numpy()
+        heads = [self.heads[row] for row in rows]
         reach = float(weights[:, 1:].max(initial=1e-6))
         grid = Grid(weights, heads, self.tokens, "token", "attention", down="head", signed=False, reach=reach)
         return draw_grids([grid], f"Attention from the last token{some}")

@@ -61,7 +61,8 @@ def attribute(model: Model, clean: Trials, corrupted: Trials, metric: Any, *, st
 def attribute_pairs(graph: Graph, pairs: Sequence[Pair], steps: int) -> Attribution:
     if not isinstance(steps, int) or not 0 <= steps <= 1000:
         raise InputError(f"steps is a whole number from 0 to 1,000, not {steps!r}.")
-    model, gap = graph.model, measure_gap(graph.model, pairs)
+    model = graph.model
+    gap = measure_gap(graph.model, pairs)
     points = [(step + 0.5) / steps for step in range(steps)] or [0.0]
     scores = torch.zeros(graph.edges.shape)
     for group in within_budget(model, pairs, [6 * graph.held(pair) for pair in pairs]):
@@ -84,7 +85,9 @@ class _Listener(AtSites):
 
     def __init__(self, graph: Graph, moves: Activations, start: int) -> None:
         super().__init__([*moves, *graph.reads], start)
-        self._reads, self._moves, self._start = graph.reads, moves, start
+        self._reads = graph.reads
+        self._moves = moves
+        self._start = start
         self.zeros: list[tuple[int, slice, Tensor]] = []
 
     def change_at(self, site: Site, hidden: Tensor, positions: Sequence[int], scale: float) -> Tensor:
@@ -98,7 +101,8 @@ class _Listener(AtSites):
 
 def _mean_gradients(graph: Graph, pairs: list[Pair], ways: list[Activations], points: list[float]) -> list[Tensor]:
     """For each pair, `[reader, position, d_model]`. Each row has a listener of its own, so rows share no gradient."""
-    model, beyond = graph.model, Site(graph.model.n_layers, graph.sources[0].kind)
+    model = graph.model
+    beyond = Site(graph.model.n_layers, graph.sources[0].kind)
     totals = [torch.zeros(len(graph.readers), *way[graph.sources[0]].shape, device=model.device) for way in ways]
     jobs = [(number, point) for number in range(len(pairs)) for point in points]
     for group in within_budget(model, jobs, [_KEPT_FOR_BACKWARD * graph.held(pairs[number]) for number, _ in jobs]):
@@ -132,10 +136,13 @@ def _summarise(graph: Graph, scores: Tensor, gap: Gap) -> Attribution:
             "score": scores[graph.edges].numpy(),
         }
     ).sort_values("score", key=abs, ascending=False, kind="stable", ignore_index=True)
-    totals, model = scores.sum(dim=1), graph.model
+    totals = scores.sum(dim=1)
+    model = graph.model
     nodes = pd.Series(totals.numpy(), graph.writers, name="score").sort_values(key=abs, ascending=False, kind="stable")
-    heads, mlps = torch.zeros(model.n_layers, model.stack.anatomy[-1].heads), torch.zeros(model.n_layers)
+    heads = torch.zeros(model.n_layers, model.stack.anatomy[-1].heads)
+    mlps = torch.zeros(model.n_layers)
     for block in graph.blocks:
-        heads[block], mlps[block] = totals[graph.writes[Site(block, HEADS)]], totals[graph.writes[Site(block, MLP_OUT)]]
+        heads[block] = totals[graph.writes[Site(block, HEADS)]]
+        mlps[block] = totals[graph.writes[Site(block, MLP_OUT)]]
     completeness = sum(float(totals[graph.writes[site]]) for site in graph.sources)
     return Attribution(scores, edges, nodes, heads, mlps, completeness, gap)

@@ -86,7 +86,8 @@ class Circuit(Drawn):
     def _page(self) -> str:
         seen = self.attention
         patterns = {head: seen[head][-_MOST_QUERIES:].numpy() for head in seen.heads} if seen else {}
-        edges, nodes = self.edges.head(MOST_DRAWN), self.attribution.nodes
+        edges = self.edges.head(MOST_DRAWN)
+        nodes = self.attribution.nodes
         return graph_page(self.figure(), edges, nodes, seen.tokens if seen else [], patterns)
 
     def _repr_html_(self) -> str:
@@ -117,7 +118,8 @@ def find_circuit(
     with model.executing():
         pairs = bind_pairs(model, clean, corrupted, metric)
         ranking, testing = _split(pairs, held_out)
-        graph, rng = Graph(model, pairs), random.Random(seed)
+        graph = Graph(model, pairs)
+        rng = random.Random(seed)
         attribution = attribute_pairs(graph, ranking, steps)
         tested = measure_gap(model, testing) if testing else attribution.gap
 
@@ -145,7 +147,8 @@ def _split(pairs: list[Pair], held_out: int | None) -> tuple[list[Pair], list[Pa
     count = len(pairs) // 4 * 2 if held_out is None else held_out  # even, so that two keyings stay together
     if not isinstance(count, int) or not 0 <= count < len(pairs):
         raise InputError(f"held_out is a number of pairs, from 0 to {len(pairs) - 1}, not {held_out!r}.")
-    ranking, testing = pairs[: len(pairs) - count], pairs[len(pairs) - count :]
+    ranking = pairs[: len(pairs) - count]
+    testing = pairs[len(pairs) - count :]
     seen = {(pair.clean.digest(), pair.corrupted.digest()): pair.number for pair in ranking}
     for pair in testing:
         if (twin := seen.get((pair.clean.digest(), pair.corrupted.digest()))) is not None:
@@ -174,14 +177,16 @@ def _search(rewiring: Rewiring, ranks: Tensor, total: int, clean: Tensor, keep: 
 
 def _random_circuit(graph: Graph, size: int, rng: random.Random) -> Tensor:
     """Random paths from the logits back to a source. Edges drawn one by one would seldom join up, and fail for that."""
-    circuit, count = torch.zeros_like(graph.edges).numpy(), 0
+    circuit = torch.zeros_like(graph.edges).numpy()
+    count = 0
     choices = [np.flatnonzero(column) for column in graph.edges.T.numpy()]
     for _ in range(20 * size):
         reader: int | None = len(graph.readers) - 1
         while reader is not None and count < size:
             writer = rng.choice(choices[reader])
             count += not circuit[writer, reader]
-            circuit[writer, reader], reader = True, graph.fed_by[writer]
+            circuit[writer, reader] = True
+            reader = graph.fed_by[writer]
     # In a nearly full graph, paths seldom find the last few edges.
     unused = np.flatnonzero(graph.edges.numpy() & ~circuit).tolist()
     circuit.flat[rng.sample(unused, size - count)] = True

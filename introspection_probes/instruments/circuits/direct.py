@@ -55,14 +55,16 @@ def logit_attribution(model: Model, trials: Trials, answers: Any) -> LogitAttrib
 
     Only direct effects count: what a part adds to the last residual stream, and not what later parts make of it.
     """
-    listed, layers = as_trials(trials), range(model.n_layers)
+    listed = as_trials(trials)
+    layers = range(model.n_layers)
     if not listed:
         raise InputError("No trials were given.")
     with model.executing():
         model.stack.require(Site(layer, ATTENTION_IN) for layer in layers)
         binder = Binder(model)
         spelt = [spell(binder, *each) for each in zip(listed, for_each(answers, len(listed)), strict=True)]
-        runs, metrics = [binder.bind(trial) for trial, _ in spelt], [metric for _, metric in spelt]
+        runs = [binder.bind(trial) for trial, _ in spelt]
+        metrics = [metric for _, metric in spelt]
         if not all(isinstance(metric, Difference) for metric in metrics):
             raise InputError("Only a logit difference is a sum of parts. Give two answers, not a function.")
         writers = [model.stack.anatomy[layer].head_writer() for layer in layers]
@@ -92,7 +94,8 @@ def _directions(model: Model, states: Tensor, metrics: list[Metric]) -> tuple[Te
         leaves = states.clone().requires_grad_()
         values = measure(model, leaves, metrics)
         (gradients,) = torch.autograd.grad(values.sum(), leaves)
-    values, dtype = values.detach(), model.module.dtype
+    values = values.detach()
+    dtype = model.module.dtype
     shifted, usual = model.stack.unembed(torch.stack([states[0] + states[0].std(), states[0]]).to(dtype))
     radial = states - states.mean(dim=-1, keepdim=True) if close(shifted, usual, dtype) else states
     missing = values - measure(model, torch.zeros_like(states), metrics) - (gradients * states).sum(dim=-1)

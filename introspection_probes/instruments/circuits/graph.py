@@ -17,7 +17,8 @@ from .nodes import heads_of, name
 from .pairs import Pair
 from .runs import Activations, record
 
-EMBEDDING, LOGITS = "embedding", "logits"
+EMBEDDING = "embedding"
+LOGITS = "logits"
 
 
 class Graph:
@@ -60,7 +61,8 @@ class Graph:
         self._head_writers = {block: model.stack.anatomy[block].head_writer() for block in self.blocks}
 
     def _add_block(self, block: int) -> None:
-        attention, mlp = len(self.readers), len(self.readers) + 1
+        attention = len(self.readers)
+        mlp = len(self.readers) + 1
         self.reads |= {Site(block, ATTENTION_IN): attention, Site(block, MLP_IN): mlp}
         self.readers.append(f"attn {block}")
         self._add_writers(Site(block, HEADS), list(map(name, heads_of(self.model, block))), attention)

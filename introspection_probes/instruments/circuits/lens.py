@@ -36,7 +36,8 @@ class Lens(Drawn):
         if self.words is None:
             return draw_grids([Grid(self.values.numpy(), layers, self.tokens, "token", self.label)], "Logit lens")
         last = slice(-_MOST_WRITTEN_COLUMNS, None)
-        values, words = self.values[:, last].numpy(), [row[last] for row in self.words]
+        values = self.values[:, last].numpy()
+        words = [row[last] for row in self.words]
         grid = Grid(values, layers, self.tokens[last], "token", self.label, signed=False, reach=1.0, texts=words)
         some = f", at the last {values.shape[1]} of {len(self.tokens)}" if values.shape[1] < len(self.tokens) else ""
         return draw_grids([grid], f"Logit lens: the likeliest next token{some}")
@@ -51,13 +52,16 @@ def logit_lens(model: Model, trial: Any, metric: Any = None) -> Lens:
     With a `metric`, as `patch` takes it, that is read in place of the likeliest token.
     """
     with model.executing():
-        binder, trial = Binder(model), one_trial(trial)
+        binder = Binder(model)
+        trial = one_trial(trial)
         if metric is not None:
             trial, metric = spell(binder, trial, *for_each(metric, 1))
         run = binder.bind(trial)
         (kept,) = record(model, [run], [0], [Site(layer, OUTPUT) for layer in range(model.n_layers)])
-        residual, tokens = torch.stack(list(kept.values())), token_labels(model, run)
-        states, shape = residual.flatten(0, 1), residual.shape[:2]
+        residual = torch.stack(list(kept.values()))
+        tokens = token_labels(model, run)
+        states = residual.flatten(0, 1)
+        shape = residual.shape[:2]
         if metric is not None:
             values = measure(model, states, [metric] * len(states))
             return Lens(tokens, residual, values.view(shape), None, describe([metric]))

@@ -65,16 +65,19 @@ class Pair:
 
 
 def bind_pairs(model: Model, clean: Trials, corrupted: Trials, metric: Any) -> list[Pair]:
-    cleans, others = as_trials(clean), as_trials(corrupted)
+    cleans = as_trials(clean)
+    others = as_trials(corrupted)
     others = others * len(cleans) if len(others) == 1 else others
     if not 0 < len(cleans) <= MOST_PAIRS or len(cleans) != len(others):
         raise InputError(
             f"There are {len(cleans):,} clean and {len(others):,} corrupted runs. "
             f"Give the same number of each, from 1 to {MOST_PAIRS:,}."
         )
-    binder, pairs = Binder(model), []
+    binder = Binder(model)
+    pairs = []
     for number, (one, other, given) in enumerate(zip(cleans, others, for_each(metric, len(cleans)), strict=True)):
-        (one, spelt), (other, _) = spell(binder, one, given), spell(binder, other, given)
+        (one, spelt) = spell(binder, one, given)
+        (other, _) = spell(binder, other, given)
         pair = Pair(binder.bind(one), binder.bind(other), spelt, number=number)
         which = f"Pair {number}'s" if len(cleans) > 1 else "The"
         if len(pair) != len(pair.corrupted.tokens):
@@ -119,7 +122,8 @@ def measure_gap(model: Model, pairs: Sequence[Pair]) -> Gap:
 
 
 def check_gap(gaps: Tensor, about: str, rounding: float = 0) -> None:
-    mean, each = float(gaps.mean()), gaps.double().numpy()
+    mean = float(gaps.mean())
+    each = gaps.double().numpy()
     spread = from_influence(mean, (each - mean) / len(each), np.arange(len(each)), "pairs")
     if abs(mean) <= _NOISE_MARGIN * rounding:
         cause = "that is too near to rounding. Choose runs that differ more, or load the model in float32"
@@ -141,7 +145,8 @@ def _rounding(model: Model, states: Tensor, metrics: Sequence[Metric], values: T
 
 def share(parts: Tensor, wholes: Tensor) -> Estimate:
     """The ratio of two means over pairs, with its interval. One pair gives none."""
-    part, whole = parts.double().numpy(), wholes.double().numpy()
+    part = parts.double().numpy()
+    whole = wholes.double().numpy()
     value = float(part.sum() / whole.sum())
     if len(part) == 1:
         return Estimate(value, np.nan, np.nan)

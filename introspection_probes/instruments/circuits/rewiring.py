@@ -19,7 +19,10 @@ class _Rewire(Stateful):
 
     def __init__(self, graph: Graph, cut: Tensor, sources: Activations, ablated: Activations, start: int) -> None:
         super().__init__([*graph.reads, *(site for site in graph.writes if site not in sources)], start)
-        self._graph, self._cut, self._ablated, self._start = graph, cut, ablated, start
+        self._graph = graph
+        self._cut = cut
+        self._ablated = ablated
+        self._start = start
         self._sources = sources
         self.excess = torch.empty(len(graph.readers), *sources[graph.sources[0]].shape, device=cut.device)
 
@@ -37,7 +40,8 @@ class _Rewire(Stateful):
 
     def _note(self, site: Site, states: Tensor, here: slice) -> None:
         graph = self._graph
-        later, change = slice(graph.first_reader[site], None), graph.change(site, states, self._ablated[site][here])
+        later = slice(graph.first_reader[site], None)
+        change = graph.change(site, states, self._ablated[site][here])
         self.excess[later, here].flatten(1).addmm_(self._cut[graph.writes[site], later].T, change.flatten(1))
 
 
@@ -45,7 +49,9 @@ class Rewiring:
     """Runs circuits on some pairs. Positions before a pair's first difference are left alone."""
 
     def __init__(self, graph: Graph, pairs: Sequence[Pair], ablation: By) -> None:
-        self._graph, self._pairs, self._ablation = graph, pairs, ablation
+        self._graph = graph
+        self._pairs = pairs
+        self._ablation = ablation
         if ablation == "mean":
             groups = within_budget(graph.model, pairs, [len(graph.readers) * len(pair) for pair in pairs])
             runs = (graph.outputs([pair.corrupted for pair in group], [0] * len(group)) for group in groups)
@@ -53,7 +59,8 @@ class Rewiring:
 
     def metrics(self, circuits: Sequence[Tensor]) -> Tensor:
         """`[pair, circuit]`, for circuits given as masks of the edges that are kept."""
-        graph, model = self._graph, self._graph.model
+        graph = self._graph
+        model = self._graph.model
         cuts = [(graph.edges & ~circuit).float().to(model.device) for circuit in circuits]
         values = []
         for group in within_budget(model, self._pairs, [2 * graph.held(pair) for pair in self._pairs]):
@@ -67,7 +74,8 @@ class Rewiring:
 
     def _activations(self, pairs: list[Pair]) -> tuple[list[Activations], list[Activations]]:
         """For each pair, what the sources add in the clean run, and every writer's ablated value."""
-        graph, starts = self._graph, [pair.first_difference() for pair in pairs]
+        graph = self._graph
+        starts = [pair.first_difference() for pair in pairs]
         sources = graph.outputs([pair.clean for pair in pairs], starts, graph.sources)
         if self._ablation == "mean":
             rows = [torch.arange(start, len(pair)).clamp(max=1) for pair, start in zip(pairs, starts, strict=True)]

@@ -19,7 +19,8 @@ Activations = dict[Site, Tensor]
 
 
 def with_more(bound: Bound, intervention: AtSites) -> Bound:
-    start, stop = intervention.start, OPEN_END if intervention.stop is None else intervention.stop
+    start = intervention.start
+    stop = OPEN_END if intervention.stop is None else intervention.stop
     assert isinstance(start, int) and isinstance(stop, int)
     return Bound(bound.tokens, (*bound.edits, Edit(intervention, intervention.layer, start, stop)))
 
@@ -50,7 +51,8 @@ def within_budget(model: Model, items: Iterable[T], vectors: Iterable[int]) -> I
     for item, count in zip(items, vectors, strict=True):
         if group and (size + count) * model.d_model * 4 > model.budget.total // 2:
             yield group
-            group, size = [], 0
+            group = []
+            size = 0
         group.append(item)
         size += count
     if group:

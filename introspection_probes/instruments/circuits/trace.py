@@ -31,7 +31,8 @@ class Trace(Drawn):
 
     def figure(self) -> Picture:
         layers = range(self.layer, len(self.present))
-        present, change = self.present[self.layer :].numpy(), self.change[self.layer :].numpy()
+        present = self.present[self.layer :].numpy()
+        change = self.change[self.layer :].numpy()
         # What reaches later tokens is a small part of what stays in the span, so the scales are logarithmic.
         grids = [
             Grid(present, layers, self.tokens, "token", "times the injected", "along the vector", compressed=True),
@@ -63,5 +64,6 @@ def trace(model: Model, trial: Any) -> Trace:
         sites = [Site(layer, OUTPUT) for layer in range(model.n_layers)]
         injected, usual = (torch.stack(list(kept.values())) for kept in record(model, [run, sham], [0, 0], sites))
     difference = injected - usual
-    present, change = difference @ vector / vector.square().sum(), difference.norm(dim=-1) / usual.norm(dim=-1)
+    present = difference @ vector / vector.square().sum()
+    change = difference.norm(dim=-1) / usual.norm(dim=-1)
     return Trace(present, change, token_labels(model, run), edit.layer)

@@ -125,7 +125,9 @@ class Trainer:
 
     def step(self, examples: Sequence[Example], rate: float) -> tuple[float, list[float]]:
         """One update. Gives the loss per unit of weight before it, and each example's own part."""
-        total, whole, each = sum(example.weight for example in examples), 0.0, []
+        total = sum(example.weight for example in examples)
+        whole = 0.0
+        each = []
         for part in _parts(examples, self.model.budget.tokens_per_pass(self.model.d_model) // _OWN_TOKENS):
             with torch.enable_grad():
                 summed, own = loss(part, answer_logprobs(self.model, part, grad=True))

@@ -23,12 +23,15 @@ class Answers:
     """By case and criterion. Each keeps a hash of its prompt, so that a changed rubric is asked again."""
 
     def __init__(self, name: str, file: Path | None) -> None:
-        self.name, self._file = name, file
+        self.name = name
+        self._file = file
         self._held: dict[str, dict[str, Any]] = {}
         self._unfit: dict[str, str] = {}  # the criteria that this judge cannot apply, and why
         if file and file.exists():
             content = read_manifest(file, "a folder of grades", VERSION)
-            self.name, self._unfit, self._held = content["judge"], content["unfit"], content["answers"]
+            self.name = content["judge"]
+            self._unfit = content["unfit"]
+            self._held = content["answers"]
 
     @classmethod
     def of(cls, judge: Judge, folder: Path | None) -> "Answers":
@@ -53,7 +56,8 @@ class Answers:
         """Ask what is not stored, or failed before. Cases that differ only in their concept share two answers."""
         wanted: dict[str, tuple[Any, list[str]]] = {}
         for case, criterion in questions:
-            prompt, held = messages(criterion, *case), self._held.get(_key(case, criterion), {})
+            prompt = messages(criterion, *case)
+            held = self._held.get(_key(case, criterion), {})
             if held.get("yes") is None or held["prompt"] != digest(prompt):
                 wanted.setdefault(digest(prompt), (prompt, []))[1].append(_key(case, criterion))
         waiting = list(wanted)

@@ -16,11 +16,14 @@ _LEAST_MASS = 0.5
 
 class LocalJudge:
     def __init__(self, model: Model) -> None:
-        self._model, self.name, self.identity = model, model.name, digest(model.identity)
+        self._model = model
+        self.name = model.name
+        self.identity = digest(model.identity)
 
     def answer(self, prompts: Sequence[Messages]) -> list[Answer]:
         with self._model.in_use():
-            binder, trials = Binder(self._model), list(map(Trial, prompts))
+            binder = Binder(self._model)
+            trials = list(map(Trial, prompts))
             fitting = [number for number, trial in enumerate(trials) if _fits(binder, trial)]
             scores = logprobs(self._model, [trials[number] for number in fitting], _SPELLINGS)
         answers = [Answer(None, "the reply is too long for the judge's context")] * len(prompts)

@@ -80,7 +80,8 @@ def features_of(activations: Any, layers: Sequence[int] | None = None) -> Featur
         )
     elif isinstance(activations, list) and activations and getattr(activations[0], "ndim", None) == 3:
         texts = np.repeat(np.arange(len(activations)), list(map(len, activations)))
-        embeddings, alike = _of_each(activations, "embeddings"), _of_each(activations, "alike")
+        embeddings = _of_each(activations, "embeddings")
+        alike = _of_each(activations, "alike")
         whole = torch.cat(list(map(_tensor, activations)))
         found = _in_memory(whole, layers, getattr(activations[0], "origin", {}), embeddings, texts, alike)
     else:

@@ -18,8 +18,10 @@ from .features import features_of
 from .labels import Class, class_number, shown
 from .solver import Kind, expected
 
-FORMAT, VERSION = "introspection-probes-probe", 1
-_TENSORS, _DETAILS = ("centre", "weight", "bias"), ("kind", "layer", "classes", "C", "origin")
+FORMAT = "introspection-probes-probe"
+VERSION = 1
+_TENSORS = ("centre", "weight", "bias")
+_DETAILS = ("kind", "layer", "classes", "C", "origin")
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +90,8 @@ class Probe:
         """`[row, output]`, before they are turned into probabilities."""
         features = features_of(activations)
         self._check_fit(features.origin, features.width, allow_foreign)
-        layer, trained = self.layer, self.origin.get("layers", [])
+        layer = self.layer
+        trained = self.origin.get("layers", [])
         if "layers" not in features.origin:  # a bare tensor: this layer alone, or the same layers as in training
             if len(features.layers) not in (1, len(trained)):
                 raise InputError(f"Cannot tell which of these {len(features.layers)} layers is {layer}. Pass it alone.")

@@ -89,7 +89,8 @@ class Design:
 
     def _mass_mean(self, masks: Tensor, targets: Tensor) -> Fit:
         """Each class's mean less the others', unscaled. Along that line, log-odds follow from two equal Gaussians."""
-        inside, outside = masks * targets, masks * (1 - targets)
+        inside = masks * targets
+        outside = masks * (1 - targets)
         sizes = [side.sum(dim=-1, keepdim=True).clamp(min=0.5) for side in (inside, outside)]
         contrast = inside / sizes[0] - outside / sizes[1]
         weights = self._gradient(contrast.expand(len(self._matrices), -1, -1, -1))
@@ -97,7 +98,8 @@ class Design:
         weights[..., :-1] *= (variance / variance.mean(dim=-1, keepdim=True).clamp(min=_TINY))[:, None, None]
         weights[..., -1] = 0
         outputs = self._outputs(weights)
-        high, low = _sum(inside * outputs) / sizes[0], _sum(outside * outputs) / sizes[1]
+        high = _sum(inside * outputs) / sizes[0]
+        low = _sum(outside * outputs) / sizes[1]
         within = _sum(inside * (outputs - high).square() + outside * (outputs - low).square()) / (sizes[0] + sizes[1])
         slope = (high - low) / (within + 1e-4 * (high - low).square() + _TINY)
         intercept = (sizes[0] / sizes[1]).log() - slope * (high + low) / 2
@@ -105,17 +107,22 @@ class Design:
 
     def _descend(self, kind: Kind, emphasis: Tensor, targets: Tensor, penalty: Tensor, start: Fit | None) -> Fit:
         """Polak-Ribière steps. Outputs are linear in a step's length, so finding that length needs no product."""
-        rows, varies = self._matrices.shape[1], (penalty > 0).float()
+        rows = self._matrices.shape[1]
+        varies = (penalty > 0).float()
         varies[..., -1] = 1  # a feature that is constant in a training set keeps a weight of zero
         if start is None:
             weights = penalty.new_zeros(*penalty.shape[:2], targets.shape[1], penalty.shape[-1])
             weights[..., -1:] = _constant_fit(kind, _sum(emphasis * targets) / _sum(emphasis))
             outputs = weights[..., -1:].repeat(1, 1, 1, rows)
         else:
-            weights, outputs = start.weights.clone(), start.outputs.clone()
-        direction, previous, remaining = torch.zeros_like(weights), torch.zeros_like(weights), torch.tensor(torch.inf)
+            weights = start.weights.clone()
+            outputs = start.outputs.clone()
+        direction = torch.zeros_like(weights)
+        previous = torch.zeros_like(weights)
+        remaining = torch.tensor(torch.inf)
         tolerance = _TOLERANCE**2 * min(rows / 1000, 1) ** 2  # with few rows, one changed ranking shows in the AUROC
-        going, gain = torch.tensor(True), torch.tensor(torch.inf)
+        going = torch.tensor(True)
+        gain = torch.tensor(torch.inf)
         for step in range(_MOST_STEPS):
             means = expected(kind, outputs)
             gradient = self._gradient((means - targets).mul_(emphasis)).addcmul_(penalty, weights).mul_(varies)
@@ -125,11 +132,13 @@ class Design:
             typical = _sum(curvature) / rows + 1e-9
             newton = self._precondition(gradient, typical).mul_(varies)
             momentum = (_dot(newton, gradient - previous) / (remaining + _TINY)).clamp(min=0)
-            previous, remaining = gradient, _dot(newton, gradient)
+            previous = gradient
+            remaining = _dot(newton, gradient)
             direction = momentum * direction - newton
             change = self._outputs(direction)
 
-            slope, stiffness = _dot(gradient, direction), _dot(penalty * direction, direction)
+            slope = _dot(gradient, direction)
+            stiffness = _dot(penalty * direction, direction)
             relative = change if kind == "ridge" or len(targets[0]) == 1 else change - (means * change).sum(-2, True)
             bend = curvature if relative is change else means * emphasis
             length = -slope / (_dot(bend * relative, relative) + stiffness + _TINY)
@@ -141,7 +150,8 @@ class Design:
             outputs.addcmul_(length, change)
 
             # What is left to gain is judged from the last two gains, and is more the slower the progress has been.
-            earlier, gain = gain, -length * slope
+            earlier = gain
+            gain = -length * slope
             spread = _sum((outputs - weights[..., -1:]).square_())
             size = _dot(penalty * weights, weights) + _dot(typical, spread)
             enough = tolerance * size / (2 + step / 4 + (step / 16) ** 2)

@@ -49,7 +49,8 @@ def split(target: Target, groups: Groups, seed: int) -> Sample:
 
     check_size(target, groups)
     strata = _strata(target)
-    rng, count = np.random.default_rng(seed % 2**64), groups.max() + 1
+    rng = np.random.default_rng(seed % 2**64)
+    count = groups.max() + 1
     dealt = rng.permutation(count)[groups]
     folds = np.empty_like(groups)
     if count <= _BALANCED_BY_SIZE:

@@ -77,7 +77,8 @@ class Probes:
 
         Rows that were trained on are not scored, in whatever letter case, spacing or punctuation they come.
         """
-        layers, features = list(self._probes), features_of(activations)
+        layers = list(self._probes)
+        features = features_of(activations)
         if "layers" not in features.origin:
             features = features_of(activations, layers)
         values = like(self._target, features.for_each_row(as_list(labels, "labels"), "labels"))
@@ -132,7 +133,9 @@ def train_probes(
     chance = [Sample(shuffled(sample, rng), sample.groups, sample.folds) for _ in range(shuffles)]
     nested = bool(shuffles) or (C is None and target.kind in STRENGTHS)
     origin = features.origin | {"layers": features.layers, "rows": features.rows}
-    best, rows, probes = BestLayers(sample), [], {}
+    best = BestLayers(sample)
+    rows = []
+    probes = {}
     false = [target.tensor(each.labels) for each in chance]
     for fit in fit_layers(features, target.kind, target.tensor(), sample.folds, C, nested, false, target.values):
         best.offer(fit)
@@ -146,7 +149,9 @@ def train_probes(
             rows[-1]["shuffled"] = np.nanmean([score(out, each.labels, each.folds).value for out, each in pairs])
     from_words = nested_outputs(baseline, target, sample) if baseline else None
 
-    scores, finding, held_out = pd.DataFrame(rows), None, None
+    scores = pd.DataFrame(rows)
+    finding = None
+    held_out = None
     if chance:
         outputs, by_chance = best.held_out()
         nulls = [each.estimate(out) for out, each in zip(by_chance, chance, strict=True)]

@@ -59,7 +59,8 @@ def fit_layers(
         [~torch.isin(fold, torch.tensor(list(out))) for out in _LEFT_OUT[: None if nested else _CHOOSERS]]
     )
     validated = _VALIDATED[:, fold] if nested else fold.expand(_CHOOSERS, -1)
-    seen, strengths = sets[:_CHOOSERS], [C] if C else STRENGTHS.get(kind, [1.0])
+    seen = sets[:_CHOOSERS]
+    strengths = [C] if C else STRENGTHS.get(kind, [1.0])
     # Numbers are fitted on a standard scale, which changes no fit but suits float32.
     middle, unit = (targets.mean(), targets.std()) if kind == "ridge" else (0, 1)
     scaled = (targets - middle) / unit
@@ -76,7 +77,8 @@ def fit_layers(
         for number, layer in enumerate(layers):
             merits = []
             for chooser in range(0 if nested else FOLDS, _CHOOSERS) if labels is not None else ():
-                rows, views = seen[chooser].numpy(), (validation[number, chooser].T * unit + middle).double().numpy()
+                rows = seen[chooser].numpy()
+                views = (validation[number, chooser].T * unit + middle).double().numpy()
                 rated = score(views[rows], labels[rows], folds[rows]).value  # type: ignore[index]
                 merits.append((float(np.nan_to_num(rated, nan=-np.inf)), -float(loss[number, chooser])))
             kept = weights[number, FOLDS] * unit
@@ -138,10 +140,12 @@ class BestLayers:
 
     def held_out(self) -> tuple[Floats, Floats]:
         """Each row's outputs, true and shuffled, at the layer that was chosen without its fold."""
-        true, shuffled = np.empty_like(self.fits[0].held_out), np.empty_like(self.fits[0].shuffled)
+        true = np.empty_like(self.fits[0].held_out)
+        shuffled = np.empty_like(self.fits[0].shuffled)
         for fold, fit in enumerate(self.fits[:FOLDS]):
             rows = self._sample.folds == fold
-            true[rows], shuffled[:, rows] = fit.held_out[rows], fit.shuffled[:, rows]
+            true[rows] = fit.held_out[rows]
+            shuffled[:, rows] = fit.shuffled[:, rows]
         return true, shuffled
 
 
