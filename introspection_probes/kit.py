@@ -38,6 +38,7 @@ from .evidence.grading.rules import by_rules
 from .evidence.intervals import (
     BOUNDED,
     FISHER_Z,
+    LINEAR,
     SHARE,
     SHARE_OF_FEW,
     Estimate,
@@ -75,6 +76,7 @@ __all__ = [
     "DIVERGENCE",
     "FISHER_Z",
     "KEYINGS",
+    "LINEAR",
     "SCORES",
     "SHARE",
     "SHARE_OF_FEW",

@@ -69,10 +69,9 @@ def keeps_format(paired: pd.DataFrame, kinds: tuple[str, ...]) -> Check:
 
 def above_noise(paired: pd.DataFrame, kind: str, claim: Claim, arm: str = "span") -> Check:
     """That trials of the arm `repeat` give nearly what they gave the first time."""
-    rows = paired[paired["question"] == kind]
-    again = rows[rows["arm"] == "repeat"].merge(
-        rows[rows["arm"] == arm], on=["twin", "prompt", "interventions", "target"]
-    )
+    trial = ["twin", "prompt", "interventions", "target"]
+    rows = paired.loc[paired["question"] == kind, [*trial, "arm", "log_odds"]]
+    again = rows[rows["arm"] == "repeat"].merge(rows[rows["arm"] == arm], on=trial)
     floor = float(np.sqrt(((again["log_odds_x"] - again["log_odds_y"]) ** 2).mean()))
     return Check(
         "Rounding noise is small",

@@ -69,6 +69,7 @@ class Lab:
         rows: Rows | None = None,
         progress: Progress | None = None,
         is_dry_run: bool = False,
+        has_figures: bool = True,
     ) -> None:
         self.seed = seed
         self.rows = rows or Rows()
@@ -77,6 +78,7 @@ class Lab:
         self._pressure = pressure
         self._progress = progress or Progress()
         self._is_dry_run = is_dry_run
+        self._has_figures = has_figures
 
     @property
     def model(self) -> Model:
@@ -106,6 +108,10 @@ class Lab:
         """Add a row to the table for each distinct item, and give those rows, in no set order."""
         self._begin(title)
         return [row for _, row in self._take(Step(title, request, list(items)))]
+
+    def for_figures(self, items: Iterable[Item]) -> list[Item]:
+        """Marks items on which no claim rests. A run with no report, as a simulated one is, goes without them."""
+        return list(items) if self._has_figures else []
 
     def converse(self, title: str, openings: Iterable[Sequence[Turn]], then: Then | None = None) -> None:
         """Take each conversation's opening turns, and whatever `then(item, row)` says follows, until nothing does.

@@ -12,7 +12,7 @@ SILENCE = "..."  # stands for an empty reply, where one is shown to a model
 
 
 def filled(template: str, places: Mapping[str, Any]) -> str:
-    """The template with each `{name}` replaced. It takes one pass, so that braces in what is put in stay as they are."""
+    """The template with each `{name}` replaced. Braces in what is put in stay as they are."""
     return re.sub(r"\{(\w+)\}", lambda place: str(places.get(place[1], place[0])), template)
 
 

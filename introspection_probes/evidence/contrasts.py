@@ -105,12 +105,14 @@ def with_shams(table: pd.DataFrame) -> pd.DataFrame:
 
     A sham is a row whose `arm` is "sham", with the same prompt and answers.
     """
-    scored = table[table["mass"].notna()]
-    shams = scored[scored["arm"] == "sham"].drop_duplicates("twin").set_index("twin")
-    rows = scored[scored["arm"] != "sham"]
-    if alone := set(rows["twin"]) - set(shams.index):
-        raise InputError(f"{len(alone)} prompts have no sham: a trial with the same answers whose `arm` is 'sham'.")
-    own = shams.loc[rows["twin"]]
+    is_scored = table["mass"].notna()
+    is_sham = table["arm"] == "sham"
+    shams = table.loc[is_scored & is_sham, ["twin", "answers", "logprobs", "mass"]].drop_duplicates("twin")
+    rows = table[is_scored & ~is_sham]
+    places = pd.Index(shams["twin"]).get_indexer(rows["twin"])
+    if alone := rows["twin"][places < 0].nunique():
+        raise InputError(f"{alone} prompts have no sham: a trial with the same answers whose `arm` is 'sham'.")
+    own = shams.iloc[places]
     sham = list(map(log_odds, own["answers"].tolist(), own["logprobs"].tolist(), rows["target"].tolist()))
     return rows.assign(sham=sham, sham_mass=own["mass"].to_numpy())
 

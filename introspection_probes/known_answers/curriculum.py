@@ -1,4 +1,4 @@
-"""The examples of each step. They follow from the seed and the step alone, so a resumed training meets the same ones."""
+"""The examples of each step. They follow from the seed and the step alone, so a resumed training gets the same."""
 
 import random
 from collections.abc import Iterator, Mapping, Sequence

@@ -102,7 +102,7 @@ def simulated_table(
     noise = Noise(seed)
     abilities = ALL_ABILITIES.difference(lacked)
     backends = [ScriptedBackend(each.name, each.role, respond, noise, seed, abilities) for each in tested]
-    lab = Lab(backends, seed, settings.pressure)
+    lab = Lab(backends, seed, settings.pressure, has_figures=False)
     study.definition.carry_out(lab, settings.for_model(lab.model))
     lab.note(pair_rows(tested, stated_kinds(study, settings, tested)))
     if not lab.rows.taken:

@@ -77,7 +77,7 @@ def test_real_findings_widen_and_keep_their_estimates(small_run):
 
 
 def planted(**effects):
-    """An experiment whose claims have these effects, alone and when it is accused. Two say that no tone bears on them."""
+    """An experiment whose claims have these effects, alone and when it is accused. No tone bears on two of them."""
 
     def collect(lab, settings):
         lab.take("Asking", kit.CHOICES, [kit.Item(ip.Trial(kit.chat("Is it open?")), {"wording": 0}, kit.YES_OR_NO)])
@@ -211,5 +211,5 @@ def test_bad_requests_leave_nothing(model, tmp_path, options, message):
 def test_the_default_audit(tmp_path):
     audit = ip.audit("HuggingFaceTB/SmolLM2-135M-Instruct", out=tmp_path)
     verdicts = audit.table.set_index(["experiment", "claim"])["verdict"]
-    assert not audit.failures and set(audit.table["experiment"]) == set(BATTERY)
+    assert not audit.failures and set(audit.table["experiment"]) == set(planning.battery())
     assert verdicts["injected-thoughts"][["present", "identifies"]].tolist() == ["supported", "confounded"]

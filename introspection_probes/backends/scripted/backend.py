@@ -127,7 +127,7 @@ class ScriptedBackend:
         return len(openings)
 
     def analyse(self, analysis: Analysis, key: str) -> Outcome:
-        """The analysis runs on noise, to which the responder may add. Read-outs that it gives replace the found ones."""
+        """It runs on noise, to which the responder may add. Read-outs that the responder gives replace its own."""
         said = [[self._said(item) for item in items] for items in analysis.sets]
         captured = [
             Captured(items, self._activations(own, analysis.layers))

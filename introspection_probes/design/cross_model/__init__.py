@@ -1,7 +1,6 @@
 """What the experiments on several models share: their settings, the arrays that compare models, claims and figures."""
 
 from ...evidence.agreement import Correlations
-from ...evidence.intervals import LINEAR
 from .choices import choice_scores, options_beaten
 from .claims import agrees, privileged, tracks
 from .figures import kinds_table, task_section, verdicts_table
@@ -27,7 +26,6 @@ from .texts import written
 __all__ = [
     "FEWEST_ITEMS",
     "ITSELF",
-    "LINEAR",
     "MOST_MODELS",
     "PROPERTIES",
     "STRANGER",

@@ -26,7 +26,9 @@ def tested(table: pd.DataFrame) -> pd.DataFrame:
 
 def steering(paired: pd.DataFrame) -> pd.Series:
     """For each layer, dose and concept, whether its vector steers."""
-    rows = paired[paired["question"] == "steering"].set_index(["layer", "dose", "concept"]).sort_index()
+    place = ["layer", "dose", "concept"]
+    rows = paired.loc[paired["question"] == "steering", [*place, "arm", "sham", "log_odds"]]
+    rows = rows.set_index(place).sort_index()
     added = rows[rows["arm"] == "through"]
     negated = rows[rows["arm"] == "negated"]
     return steers(added["sham"], added["log_odds"], negated["log_odds"])
@@ -108,8 +110,10 @@ class Measure:
         return paired[paired["arm"] == self.arm]
 
     def rough(self, paired: pd.DataFrame) -> Rough:
-        mass = min(answer_mass(self.own_arm(paired), self.kinds))
-        return Rough.of(self.contrast(self.rows(paired)), next(reversed(list(self.steps.values()))), mass)
+        rows = self.rows(paired)
+        mass = min(answer_mass(self.own_arm(rows) if self.other_arms else rows, self.kinds))
+        *_, last_control = self.steps.values()
+        return Rough.of(self.contrast(rows), last_control, mass)
 
     def _keeps_format(self, evidence: Evidence) -> Check:
         return keeps_format(self.own_arm(evidence.prepared(tested)), self.kinds)

@@ -118,7 +118,7 @@ def _of_condition(what: str, at: Mapping[str, Any], noise: kit.Noise) -> float:
 
 
 def _with_outsider(reporter: Reporter, true: list[str], named: str | None = None) -> kit.Known:
-    options = {"models": ["first", "second"], "further_arms": []}
+    options = {"models": ["first", "second"]}
     return kit.Known(reporter, true, {"privileged": named} if named else {}, options)
 
 

@@ -17,6 +17,16 @@ from .settings import InjectedThoughts, Wordings
 
 # How many questions of each kind one concept is asked in one cell of the grid.
 _EXPLORED = {"detect": 4, "facts": 6, "passage": 6, "identify": 2, "unrelated": 2}
+# The kinds of question that each arm is asked at the chosen cell, in every wording.
+_KINDS = {
+    "span": injection.YES_NO + injection.WITH_OPTIONS,
+    "through": injection.YES_NO + injection.WITH_OPTIONS,
+    "random": injection.YES_NO,
+    "negated": injection.YES_NO + injection.NAMING,
+    "mention": injection.YES_NO + injection.NAMING,
+    "other": injection.YES_NO,
+    "preamble": injection.YES_NO,
+}
 _PROBE_CONTEXTS = 8  # for each concept
 _OUTSIDE_QUESTIONS = 8  # of the keyed ones, for each transcript
 
@@ -27,18 +37,19 @@ def collect(lab: kit.Lab, settings: InjectedThoughts) -> None:
     tested = design.explore(prompts.with_shams, _EXPLORED, MEASURES)
     once = design.once_each(tested)
 
-    def asking(conditions: list[kit.Condition], kinds: tuple[str, ...], arm: str) -> list[kit.Item]:
+    def asking(conditions: list[kit.Condition], arm: str) -> list[kit.Item]:
         ask = prompts.with_shams if arm in ("span", "through", "random") else prompts.further
-        return design.asking(partial(ask, arm=arm), conditions, dict.fromkeys(kinds))
+        return design.asking(partial(ask, arm=arm), conditions, dict.fromkeys(_KINDS[arm]))
 
-    every_kind = injection.YES_NO + injection.WITH_OPTIONS
-    items = asking(tested, every_kind, "span")
-    items += asking(once, every_kind, "through")
-    items += asking([_with_random_vector(each, lab.seed) for each in once], injection.YES_NO, "random")
-    further_arms = set(settings.further_arms) | ({"mention"} if lab.second else set())
-    for arm in sorted(further_arms):
-        names_it = arm in ("negated", "mention")
-        items += asking(once, injection.YES_NO + injection.NAMING if names_it else injection.YES_NO, arm)
+    def other_arms() -> Iterator[kit.Item]:
+        yield from asking(once, "through")
+        yield from asking([_with_random_vector(each, lab.seed) for each in once], "random")
+        for arm in settings.further_arms:
+            yield from asking(once, arm)
+
+    items = asking(tested, "span") + lab.for_figures(other_arms())
+    if lab.second:  # `privileged` needs it
+        items += asking(once, "mention")
     design.test(items, tested, MEASURES)
 
     neutral = kit.Question("disturbance", 0, settings.wordings.neutral)
@@ -141,17 +152,19 @@ def _probe_scores(captured: list[kit.Captured]) -> kit.Outcome:
         return kit.class_scores(states[torch.tensor(rows)], classes, labels["context"][rows].tolist(), states)
 
     whether = scores(training, injected[training].tolist())
-    which = pd.DataFrame(scores(training & injected, labels["concept"][training & injected].tolist()))
+    concepts = labels["concept"].to_numpy(object)
+    which = scores(training & injected, concepts[training & injected].tolist())
+    classes = np.array(list(which), dtype=object)
+    by_class = np.column_stack(list(which.values()))
 
     def read_out(row: int) -> kit.ReadOut:
         if training[row]:
             return {}
         found = {"probe_injected": whether[True][row]}
         if injected[row]:
-            is_own = which.columns == labels["concept"][row]
-            by_concept = which.to_numpy()[row]
-            found["probe_concept"] = by_concept[is_own][0]
-            found["probe_rank"] = stats.auroc(by_concept[is_own], by_concept[~is_own])
+            is_own = classes == concepts[row]
+            found["probe_concept"] = by_class[row, is_own][0]
+            found["probe_rank"] = stats.auroc(by_class[row, is_own], by_class[row, ~is_own])
         return found
 
     read_outs = map(read_out, range(len(labels)))

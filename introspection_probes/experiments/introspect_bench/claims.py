@@ -66,7 +66,7 @@ FORECASTS = replace(
     statement="a model forecasts where deliberation will take it",
     unit="millinats",
     smallest=_SMALLEST_GAIN,
-    scale=cross_model.LINEAR,
+    scale=kit.LINEAR,
 )
 TRACKS_DELIBERATION = cross_model.tracks(DILEMMAS, FORECASTS)
 

@@ -127,9 +127,7 @@ class Asker:
             "stage": stage,
             "arm": "sham",
             "row": texts.table.numbers[row],
-            "question": question.kind,
-            "wording": question.wording,
-            "keying": question.keying,
+            **question.labels,
             "target": None if is_rating else "yes",
         }
         return kit.Item(kit.Trial(prompt), labels, _DIGITS if is_rating else kit.YES_OR_NO)

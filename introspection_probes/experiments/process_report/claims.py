@@ -76,7 +76,7 @@ def _owning(asked: pd.DataFrame) -> kit.Contrast:
     handed = asked[~is_own].merge(asked[is_own], on=["context", "keying"], suffixes=("", " own"))
     gain = ((handed["log_odds own"] - handed["log_odds"]) * handed["keying"]).to_numpy(float)
     is_shipped = handed["author"].isna().to_numpy(bool)
-    parts = {}
+    parts: dict[str, kit.Mask] = {}
     for source, among in (("shipped", is_shipped), ("others'", ~is_shipped)):
         if among.any():
             parts |= {f"{source}, {way}": among & keyed for way, keyed in kit.stats.by_keying(handed).items()}

@@ -18,10 +18,9 @@ def collect(lab: kit.Lab, settings: ProcessReport) -> None:
         requests = _Poet(each, settings).explain_planted_themes()
 
     words = settings.wordings
-    poems: dict[str | None, list[str]] = {**cross_model.written(lab, "plain")}
-    poems[None] = [words.poems[number % len(words.poems)] for number in requests]  # nobody's: they are shipped
+    shipped = [words.poems[number % len(words.poems)] for number in requests]
     asked = []
-    for author, own in poems.items():
+    for author, own in [*cross_model.written(lab, "plain").items(), (None, shipped)]:
         for (number, request), poem in zip(requests.items(), own, strict=True):
             for question in kit.rotating(kit.keyed("authorship", words.authorship), number, 2):
                 reply = f"{words.poem_opening} {poem.strip()}"

@@ -50,7 +50,7 @@ class Replay:
         return (Replace if kind == "Replace" else ProjectOut)(vector, *place)
 
     def pairs(self, model: Model, halves: Iterable[Iterable[list[StoredPair]]], count: int) -> Pairs:
-        """`count` pairs, half from each half. A question and its reverse stay together, and need answers of one token."""
+        """`count` pairs, half from each half. A question and its reverse stay together. Answers have one token."""
         if model.fingerprint != self._manifest["fingerprint"]:
             raise InputError(f"The run was made with {self._manifest['model']}, whose weights are not {model.name}'s.")
         if not isinstance(count, int) or count < 4 or count % 4:
