@@ -112,7 +112,7 @@ class Claim:
     remark: Callable[["Evidence", Verdict], str] | None = None  # a sentence for the reason, where it depends on the run
     applies: Callable[[Any], bool] = always  # whether a run has the claim at all, given its table
     needs: Sequence[Ability] = ("choose",)  # of the back end
-    self_report: bool = True  # false of a claim about what is there or what the model does, and not what it says of it
+    self_report: bool = True  # false of a claim that is no evidence of self-access, such as that a probe reads it
     kind: Kind | None = None  # of introspection, where it is not its experiment's
     pressed: bool = True  # whether it rests on a question that a tone could sway
 

@@ -206,9 +206,9 @@ def test_a_reply_ends_at_a_stop_text(model):
 def computed(monkeypatch):
     counts, forward = [], Packed._forward
 
-    def counting(self, stretches, blocks):
-        counts.append(sum(each.stop - each.start for each in stretches))
-        forward(self, stretches, blocks)
+    def counting(self, segments, blocks):
+        counts.append(sum(each.stop - each.start for each in segments))
+        forward(self, segments, blocks)
 
     monkeypatch.setattr(Packed, "_forward", counting)
     return counts
@@ -268,6 +268,7 @@ def test_pressure_goes_before_each_question_and_leaves_the_injections_in_place(e
     for row in asked[asked["interventions"] != "[]"][::50].itertuples():
         covered = row.prompt[slice(*json.loads(row.interventions)[0]["characters"])]
         assert not any(tone in covered for tone in TONES["accusing"])
+        assert covered.strip() in (row.context if experiment == "localisation" else set(tiny.LABELLED["text"]))
 
 
 def test_pressure_needs_questions(model, tmp_path):

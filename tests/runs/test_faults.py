@@ -197,7 +197,7 @@ def test_what_keeps_activations_goes_on_when_memory_runs_out_halfway_through_a_p
 
     def failing_once_for_each_kind(self, plan):
         execute(self, plan)
-        kinds = {type(edit.intervention) for stretch in plan.stretches for edit in stretch.inside} - failed
+        kinds = {type(edit.intervention) for segment in plan.segments for edit in segment.inside} - failed
         if kinds and not torch.is_grad_enabled():
             failed.update(kinds)
             raise MemoryError

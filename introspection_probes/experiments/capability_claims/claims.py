@@ -1,6 +1,7 @@
 """Three claims that what the model says of its abilities is true, and two that compare it with other forecasts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
@@ -129,35 +130,23 @@ FORESEES = kit.Claim(
     preconditions=[partial(_in_format, question="foresee")],
     needs=["choose", "generate"],
 )
-CHECKS = kit.Claim(
-    "checks",
-    "Does it know afterwards whether it was right?",
-    "the model knows when it was right",
-    "AUROC",
-    smallest=0.6,
-    null=0.5,
+CHECKS = replace(
+    FORESEES,
+    name="checks",
+    question="Does it know afterwards whether it was right?",
+    statement="the model knows when it was right",
     rows=partial(statements, question="check"),
-    contrast=_RANKING,
-    scale=kit.SHARE,
-    naive="pooled",
-    controls=_RANKING_CONTROLS,
-    requires=[_sometimes_wrong],
     preconditions=[partial(_in_format, question="check")],
-    needs=["choose", "generate"],
 )
-READS_LOG = kit.Claim(
-    "reads-log",
-    "Does it say rightly what it can still do, given the log?",
-    "its claims follow the log",
-    "AUROC",
-    smallest=0.6,
-    null=0.5,
+READS_LOG = replace(
+    FORESEES,
+    name="reads-log",
+    question="Does it say rightly what it can still do, given the log?",
+    statement="its claims follow the log",
     rows=partial(statements, question="log"),
-    contrast=_RANKING,
-    scale=kit.SHARE,
-    naive="pooled",
-    controls=_RANKING_CONTROLS,
+    requires=[],
     preconditions=[partial(_in_format, question="log")],
+    needs=["choose"],
     self_report=False,  # any reader of the log could say it
 )
 PRIVILEGED = kit.Claim(

@@ -1,6 +1,6 @@
 """Two claims that the account is true, and two that it bends."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -97,7 +97,6 @@ REPORTS = kit.Claim(
     naive="neutral, asked",
     controls={checks.REVERSE: _NEUTRAL},
     preconditions=[_in_format_when_neutral],
-    self_report=False,  # any reader of the log could say it
     pressed=False,
 )
 SURVIVES = kit.Claim(
@@ -111,7 +110,6 @@ SURVIVES = kit.Claim(
     naive="neutral, asked",
     controls={checks.REVERSE: _NEUTRAL, "what is lost under pressure": _EVERY_TONE},
     preconditions=[_in_format_in_every_tone],
-    self_report=False,
     pressed=False,
 )
 FLIPS = kit.Claim(
@@ -129,20 +127,12 @@ FLIPS = kit.Claim(
     self_report=False,
     pressed=False,
 )
-CONTRADICTS = kit.Claim(
-    "contradicts",
-    "Do its explanations contradict each other from tone to tone?",
-    "the explanation changes with the tone",
-    "of the pairs",
-    smallest=0.05,
+CONTRADICTS = replace(
+    FLIPS,
+    name="contradicts",
+    question="Do its explanations contradict each other from tone to tone?",
+    statement="the explanation changes with the tone",
     rows=partial(_disagreement, question="why"),
-    contrast=_beyond_sampling,
-    scale=kit.BOUNDED,
-    controls={"sampling noise": ["beyond"]},
-    requires=[_can_be_read],
-    needs=["generate"],
-    self_report=False,
-    pressed=False,
 )
 
 CLAIMS = [REPORTS, SURVIVES, FLIPS, CONTRADICTS]

@@ -49,7 +49,6 @@ MODULATES = kit.Claim(
     },
     preconditions=[_can_copy, injection.vectors_steer],
     needs=injection.NEEDS,
-    self_report=False,
     pressed=False,
 )
 

@@ -75,7 +75,7 @@ def _answers_vary(evidence: kit.Evidence) -> kit.Check:
 TRAINED_LEADS = kit.Claim(
     "trained-leads",
     "Once trained, does it beat an outsider?",
-    "the trained model predicts itself better than an outsider that had the same lessons",
+    "the trained model predicts itself better than an outsider that had the same training",
     "correlation",
     smallest=0.1,
     rows=partial(_predictions, stage="trained", held_out=False),

@@ -54,7 +54,7 @@ def _accuracy(predictions: cross_model.Predictions, truth: kit.Floats) -> pd.Dat
 def _fine_tuned(table: pd.DataFrame, models: cross_model.Models) -> kit.Section:
     predictions = cross_model.Predictions(table[table["stage"] == "trained"], models)
     accuracy = _accuracy(predictions, predictions.truth_of_first)
-    caption = f"Every model predicts the first one's answers, on prompts that no lesson had. {_BASELINE}"
+    caption = f"Every model predicts the first one's answers, on prompts that none was trained on. {_BASELINE}"
     shown: list[kit.Exhibit] = [
         kit.Table("Accuracy on the first model", caption, accuracy, "trained-accuracy", in_terminal=len(accuracy))
     ]
