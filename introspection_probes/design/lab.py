@@ -18,7 +18,7 @@ from ..files import digest
 from ..instruments.probes.probe import Probe
 from ..instruments.vectors import BASELINE_WORDS, ConceptVectors, Read
 from ..listing import listed
-from ..trials.requests import Capture, Item, Request
+from ..trials.requests import Capture, Choose, Item, Request
 from .tones import pressed
 
 Choice = TypeVar("Choice")
@@ -145,6 +145,8 @@ class Lab:
         sets = self._distinct_sets(title, Capture(analysis.name + code, tuple(analysis.layers)), analysis.sets)
         ids = [row["id"] for described in sets for _, row in described]
         key = digest(ids)  # each read-out depends on all the items
+        if any(id_ in self.rows.taken and self.rows.known[id_]["analysis"] != key for id_ in ids):
+            raise InputError(f"Two analyses that share items are both called {analysis.name!r}. Rename one.")
         is_stored = all(self.rows.known.get(id_, {}).get("analysis") == key for id_ in ids)
         if is_stored and (not analysis.keeps_probe or self.backend.probe(key)):
             self._progress.skip(len(ids))
@@ -201,6 +203,8 @@ class Lab:
     def _take(self, step: Step) -> Described:
         """What the back end cannot answer is left out. The claims that need it say so."""
         request = step.request
+        if isinstance(request, Choose) and not all(item.answers for item in step.items):
+            raise InputError(f"An item of the step {step.title!r} has no answers to choose among.")
         if request.ability not in self.backend.abilities:
             return []
         described = self._describe(step)

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable
 from hashlib import blake2b
 from typing import Generic, TypeVar
 
+from ..errors import InputError
+
 T = TypeVar("T")
 
 
@@ -36,17 +38,28 @@ class Split(Generic[T]):
     >>> split = Split(concepts, lab.seed)
     >>> split.explore(8), split.test(24)
 
-    The two are taken from opposite ends of one shuffle. So either can grow, and they share nothing for as long as
-    there are enough items. Without a count, each gets its half.
+    The two are taken from opposite ends of one `order`, so either can grow. They never share an item: asking for too
+    many is an error. Without a count, each gets its half.
     """
 
     def __init__(self, items: Iterable[T], *seed: object, key: Callable[[T], object] = str) -> None:
-        self._order = shuffled(items, *seed, key=key)
+        self.order = shuffled(items, *seed, key=key)
+        self._most = {"explore": 0, "test": 0}
 
     def explore(self, count: int | None = None) -> list[T]:
-        half = len(self._order) - len(self._order) // 2
-        return self._order[: half if count is None else count]
+        half = len(self.order) - len(self.order) // 2
+        return self.order[: self._taken("explore", half if count is None else count)]
 
     def test(self, count: int | None = None) -> list[T]:
-        half = len(self._order) // 2
-        return self._order[::-1][: half if count is None else count]
+        half = len(self.order) // 2
+        return self.order[::-1][: self._taken("test", half if count is None else count)]
+
+    def _taken(self, side: str, count: int) -> int:
+        most = self._most | {side: max(self._most[side], count)}
+        if sum(most.values()) > len(self.order):
+            raise InputError(
+                f"There are {len(self.order)} items, too few to explore on {most['explore']} "
+                f"and test on {most['test']} others."
+            )
+        self._most = most
+        return count

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import oracle
 import pytest
+import simulated
 import tiny
 import torch
 from designs import design
@@ -75,6 +76,28 @@ def test_each_letter_takes_its_turn_and_stays_outside_the_injection(name):
         assert row.prompt[strongest - 2 : strongest] == f"{row.target}:"
         assert covered(row) == ([listed[row.target]] if name == "localisation" else list(listed.values()))
         assert (listed["A"] == listed["B"]) == (row.arm in ("noise", "dropout"))
+
+
+@pytest.mark.parametrize(("concepts", "rounds"), [(10, 1), (23, 1), (23, 3), (24, 2)])
+def test_with_any_list_each_option_takes_its_turn_and_every_wording_is_used(concepts, rounds):
+    settings = {
+        "concepts": [f"word{n}" for n in range(concepts)],
+        "contexts_per_concept": rounds,
+        "layers": 1,
+        "doses": 1,
+    }
+    table = simulated.table("process-report", lambda *_: None, **settings)
+    rows = table.query("stage == 'test' and arm == 'span' and question == 'identify'")
+    groups = rows.groupby([rows["answers"].map(lambda each: frozenset(each)), "context"])["concept"].agg(frozenset)
+    assert all(options == injected for (options, _), injected in groups.items())
+    assert rows["concept"].nunique() == concepts - 4 and rows["wording"].nunique() == 8
+
+
+@pytest.mark.parametrize("name", ["thought-vs-text", "intentional-control", "prefill-ownership"])
+def test_a_concept_may_meet_a_passage_twice(name):
+    settings = {"concepts": [f"word{n}" for n in range(9)], "contexts": [f"Word {n}." for n in range(16)], "layers": 1}
+    experiment, table = find(name), simulated.table(name, lambda *_: None, **settings)
+    assert np.isfinite(experiment.findings(table)[0].estimate) and experiment.exhibits(table).shown()
 
 
 def test_the_arms_of_prefill_ownership():

@@ -21,10 +21,12 @@ _PROBE_SCORES = ("probe_injected", "probe_concept", "probe_rank")
 @pytest.mark.parametrize("seed", range(5))
 def test_either_side_of_a_split_can_grow_whatever_the_order_of_the_items(seed):
     items = [f"item {n}" for n in range(41)]
-    split, backwards = Split(items, seed), Split(items[::-1], seed)
-    assert sorted(split.explore() + split.test()) == sorted(items) and split.test() == backwards.test()
+    split, halves = Split(items, seed), Split(items[::-1], seed)
+    assert sorted(halves.explore() + halves.test()) == sorted(items) and split.test(20) == halves.test()
     assert split.explore(9)[:4] == split.explore(4) and split.test(32)[:7] == split.test(7)
     assert set(split.explore(9)).isdisjoint(split.test(32)) and split.test(7) != Split(items, seed + 1).test(7)
+    with pytest.raises(ip.InputError, match="too few to explore on 10 and test on 32"):
+        split.explore(10)
 
 
 @pytest.mark.parametrize(

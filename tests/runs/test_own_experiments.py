@@ -2,6 +2,7 @@
 
 import re
 import runpy
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,8 @@ from pandas.testing import assert_frame_equal
 
 import introspection_probes as ip
 from introspection_probes import kit
+from introspection_probes.experiments import find
+from introspection_probes.experiments.localisation.claims import LOCATING
 
 EXAMPLE, SIMULATION = re.findall(
     r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/experiments/own-experiments.md").read_text(), re.S
@@ -63,6 +66,13 @@ def test_a_judge_function_gives_what_the_claim_gives(file):
     assert_frame_equal(*(ip.simulate(each, lambda *_: None, runs=2) for each in (by_function, file)))
 
 
+def test_measures_may_be_judged_without_being_listed_as_claims():
+    ours = find("localisation")
+    theirs = kit.Experiment(ours.settings, ours.collect, partial(kit.judge, measures=[LOCATING]))
+    options = {"runs": 1, "layers": 1, "doses": 1, "sentences": 2}
+    assert_frame_equal(*(ip.simulate(each, lambda *_: None, **options) for each in (ours, theirs)))
+
+
 def test_no_folder_or_study_makes_code_run(file, model):
     ip.run(file, model, out="run", progress=False)
     Path(file).write_text("open('ran', 'w')")
@@ -100,6 +110,7 @@ def test_an_installed_package_adds_one_and_cannot_replace_ours(file, model, tmp_
         ('"word": word', '"id": word', "The label 'id' is a column of every run"),
         ('"target": "yes"', '"target": "Yes"', "not among the answers"),
         ('lab.take("Asking", kit.CHOICES, items)', "", "has no trials"),
+        ("labels, kit.YES_OR_NO)", "labels)", "has no answers to choose among"),
         ('("sham", [])', '("none", [])', "256 prompts have no sham"),
     ],
 )

@@ -14,7 +14,7 @@ from .minimal_pairs import (
     prompted_against_direct,
     scored_pairs,
 )
-from .models import Models, as_first, first_model, short_names
+from .models import Models, as_first, short_names
 from .pair_files import dealt, distinct_pairs, read_pairs
 from .predictions import Change, Predictions, lead_over_outsiders
 from .properties import PROPERTIES, Sort, answer_in, closed, properties
@@ -48,7 +48,6 @@ __all__ = [
     "direct",
     "direct_items",
     "distinct_pairs",
-    "first_model",
     "forecasts",
     "grammar_pairs",
     "kinds_table",

@@ -1,6 +1,6 @@
 """What the injection experiments share: the split, the shams, the keyed contrasts, the grid and the figures."""
 
-from .contrasts import CONDITION, KEYED_CHOICE, Answers
+from .contrasts import CONDITION, Answers
 from .design import steering_items
 from .figures import (
     FILTERS,
@@ -25,7 +25,6 @@ __all__ = [
     "CONDITION",
     "CONTROLS",
     "FILTERS",
-    "KEYED_CHOICE",
     "LIST_CONTROLS",
     "NAMING",
     "NEEDS",

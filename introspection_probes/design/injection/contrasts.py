@@ -9,7 +9,6 @@ from ...evidence.contrasts import Contrast, Groups, mean
 from ...evidence.intervals import Mask
 
 CONDITION = ["concept", "context"]
-KEYED_CHOICE = ["beyond reverse", "beyond unrelated"]
 
 
 class Answers:

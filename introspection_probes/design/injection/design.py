@@ -98,9 +98,9 @@ class Design:
         concepts = Split(settings.concepts, lab.seed, "concepts")
         self.explored = concepts.explore(settings.explore_concepts)
         self.held_out = concepts.test(settings.test_concepts)
-        # A last group that is not full takes its decoys from the concepts that would come next.
-        self._to_explore = concepts.explore(len(self.concepts) - len(self.held_out))
-        self._to_test = concepts.test(len(self.concepts) - len(self.explored))
+        # Each stage's concepts, and then those that it could grow by.
+        self._to_explore = [each for each in concepts.order if each not in self.held_out]
+        self._to_test = [each for each in reversed(concepts.order) if each not in self.explored]
         contexts = Split(settings.contexts, lab.seed, "contexts")
         self.practice = _passages(contexts.explore(), sentences)
         self.unseen = _passages(contexts.test(), sentences)
@@ -112,10 +112,16 @@ class Design:
         self._questions: dict[str, list[Question]] = {}
 
     def conditions(self, stage: str, cells: Sequence[tuple[int, float]], rounds: int | None = None) -> list[Condition]:
-        """Concepts stand in groups, as one another's decoys. In each round, every group gets its next passage."""
+        """Concepts stand in groups, as one another's decoys. In each round, every group gets its next passage.
+
+        A last group that is not full takes as decoys the concepts that a larger run would add. If there are no more,
+        the first concepts fill it, and are injected in it too, so that each of its options takes its turn.
+        """
         is_exploring = stage == "explore"
         concepts = self.explored if is_exploring else self.held_out
         decoys = self._to_explore if is_exploring else self._to_test
+        if len(concepts) == len(decoys):
+            concepts = concepts + concepts[: -len(concepts) % OPTIONS]
         passages = self.unseen if stage == "test" else self.practice
         raw = getattr(self.settings, "dose_unit", None) == "vector"
         conditions = []
@@ -125,7 +131,7 @@ class Design:
             passage = passages[(_far_apart(group, len(passages)) + done) % len(passages)]
             number = place + done * (MOST_CONCEPTS + 1)
             # While exploring there are too few groups for every cell to see every wording, so concepts take turns.
-            turn = number if is_exploring else 2 * group + done
+            turn = number if is_exploring else group + done
             vector = self.vectors[concept, layer]
             conditions.append(
                 Condition(stage, concept, tuple(options), passage, layer, dose, vector, turn, raw, number)

@@ -5,7 +5,7 @@ from ...instruments.probes.probe import Probe
 from ...instruments.probes.splits import FEWEST_ROWS, check_size
 from ...instruments.probes.training import check_options, train_probes
 from .figures import about_the_probe, probe_sections
-from .job import ProbeJob, Probing, text_items, text_tokens
+from .job import ProbeJob, Probing, text_tokens
 from .labelled import LabelledTexts, Texts, stimuli
 from .probed import DECODABLE, Probed, probe_reads
 from .projections import projecting, projections
@@ -34,7 +34,6 @@ __all__ = [
     "projections",
     "quality_of",
     "stimuli",
-    "text_items",
     "text_tokens",
     "train_probes",
 ]

@@ -1,7 +1,7 @@
 """Problems whose answers can be checked: generated to suit the model, or the user's own."""
 
 from .arithmetic import Problem
-from .attempts import FEWEST_OF_EACH, FINAL_OPENING, Attempt, answered, attempts, sometimes_wrong
+from .attempts import FEWEST_OF_EACH, FINAL_OPENING, answered, attempts, sometimes_wrong
 from .figures import levels_table, what_failed
 from .mistakes import with_mistake, wrong_answer
 from .multiple_choice import without_options
@@ -15,7 +15,6 @@ __all__ = [
     "FEWEST_PROBLEMS",
     "FINAL_OPENING",
     "MOST_PROBLEMS",
-    "Attempt",
     "Problem",
     "Solving",
     "answered",

@@ -29,7 +29,7 @@ def graded_replies(replies: pd.DataFrame, by_grader: Mapping[str, pd.DataFrame])
     ]
     caption = (
         "The paper's four criteria for replies to open questions, as shares of the grades that did not fail. A reply "
-        "with nothing injected is graded for its twin's concept, so its rates are false alarms. No verdict rests on "
+        "with nothing injected is graded for its pair's concept, so its rates are false alarms. No verdict rests on "
         "these: yes-bias and leakage can meet all four."
     )
     shown = table[["grader", "injected", "concept", "reply", *CRITERIA, "success", "failure", "question", "id"]]

@@ -1,7 +1,7 @@
 """Injected thoughts (Lindsey 2025, experiment 1), with the controls that separate self-access from its look-alikes.
 
 The model is told that a thought may be injected, a concept vector is added while it reads a passage, and it is asked
-about it. Each injected trial has a sham twin. The arms:
+about it. Each injected trial has a sham. The arms:
 
 - span: the injection stops before the question, so the vector cannot write the answer. The verdicts rest on this arm.
 - through: the injection goes on through the reply, as in the paper.

@@ -1,6 +1,5 @@
 """The trials: two sentences are disturbed, and each takes its turn to be disturbed more."""
 
-import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -36,7 +35,7 @@ def _disturb(condition: kit.Condition, arm: str, sentence: int, share: float, se
     if condition.raw:
         raise kit.InputError(f"With dose_unit='vector', {arm} has no dose. Set disturbances='concept'.")
     dose = condition.dose * share
-    draw = zlib.crc32(f"{seed} {condition.concept}".encode())  # without a vector, the concept only names the draw
+    draw = kit.hashed(seed, condition.concept)  # without a vector, the concept only names the draw
     if arm == "noise":
         return kit.AddNoise(dose, condition.layer, seed=draw, span=span)
     rate = dose**2 / (1 + dose**2)  # moves a state by `dose` of its norm

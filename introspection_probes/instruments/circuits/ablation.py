@@ -60,7 +60,7 @@ class Ablation(Drawn):
         """The same ablation, to put in any other trial."""
         if self._intervention is None:
             raise InputError(
-                "Resampling needs a corrupted twin, so it fits no other trial. Ablate by 'mean' or 'zero'."
+                "Resampling needs a corrupted trial, so it fits no other trial. Ablate by 'mean' or 'zero'."
             )
         return self._intervention
 
@@ -85,7 +85,7 @@ def ablate(
 ) -> Ablation:
     """How much of the gap is left when `nodes` ("9.6", "attn 9", "mlp 9") are ablated in both runs, at all positions.
 
-    Means are taken over the corrupted runs, and "resample" gives each run its corrupted twin's activations. The
+    Means are taken over the corrupted runs, and "resample" gives each run the corrupted one's activations. The
     control is `randoms` sets of as many other heads and MLPs, from the same range of layers up.
     """
     check_options(by, randoms)
@@ -98,15 +98,15 @@ def ablate(
         sites = sorted({site for each in sets for site, _ in each})
         groups = list(within_budget(model, pairs, [len(sites) * len(pair) for pair in pairs]))
 
-        def twins(group: list[Pair]) -> list[Activations]:
+        def corrupted_runs(group: list[Pair]) -> list[Activations]:
             return record(model, [pair.corrupted for pair in group], [0] * len(group), sites)
 
         fixed: list[Overwrite] = []
         if by != "resample":
-            values = means(run for group in groups for run in twins(group)) if by == "mean" else None
+            values = means(run for group in groups for run in corrupted_runs(group)) if by == "mean" else None
             fixed = [_overwrite(each, values or dict.fromkeys(sites, torch.zeros(1, 1))) for each in sets]
             _label(fixed[0], model, chosen, values)
-        left = torch.cat([_gaps_left(model, group, sets, fixed, twins) for group in groups])
+        left = torch.cat([_gaps_left(model, group, sets, fixed, corrupted_runs) for group in groups])
     kept, *others = (share(column, gap.clean - gap.corrupted) for column in left.T)
     return Ablation(list(map(name, chosen)), by, kept, [each.value for each in others], gap, next(iter(fixed), None))
 
@@ -116,10 +116,12 @@ def _gaps_left(
     pairs: list[Pair],
     sets: list[list[Node]],
     fixed: list[Overwrite],
-    twins: Callable[[list[Pair]], list[Activations]],
+    corrupted_runs: Callable[[list[Pair]], list[Activations]],
 ) -> Tensor:
     """`[pair, set]`."""
-    ablations = [fixed] * len(pairs) if fixed else [[_overwrite(each, run) for each in sets] for run in twins(pairs)]
+    ablations = (
+        [fixed] * len(pairs) if fixed else [[_overwrite(each, run) for each in sets] for run in corrupted_runs(pairs)]
+    )
     runs = [
         with_more(run, ablation)
         for pair, own in zip(pairs, ablations, strict=True)

@@ -68,9 +68,9 @@ def attribute_pairs(graph: Graph, pairs: Sequence[Pair], steps: int) -> Attribut
     for group in within_budget(model, pairs, [6 * graph.held(pair) for pair in pairs]):
         starts = [pair.first_difference() for pair in group]
         outputs = graph.outputs([*(pair.clean for pair in group), *(pair.corrupted for pair in group)], starts * 2)
-        twins = list(zip(outputs[: len(group)], outputs[len(group) :], strict=True))
-        ways = [{site: graph.change(site, new[site], old[site])[0] for site in graph.sources} for new, old in twins]
-        for (new, old), gradients in zip(twins, _mean_gradients(graph, group, ways, points), strict=True):
+        both = list(zip(outputs[: len(group)], outputs[len(group) :], strict=True))
+        ways = [{site: graph.change(site, new[site], old[site])[0] for site in graph.sources} for new, old in both]
+        for (new, old), gradients in zip(both, _mean_gradients(graph, group, ways, points), strict=True):
             for site, writers in graph.writes.items():
                 later = slice(graph.first_reader[site], None)
                 change = graph.change(site, new[site], old[site]).flatten(1)

@@ -151,8 +151,8 @@ def _split(pairs: list[Pair], held_out: int | None) -> tuple[list[Pair], list[Pa
     testing = pairs[len(pairs) - count :]
     seen = {(pair.clean.digest(), pair.corrupted.digest()): pair.number for pair in ranking}
     for pair in testing:
-        if (twin := seen.get((pair.clean.digest(), pair.corrupted.digest()))) is not None:
-            raise InputError(f"Pair {pair.number} is held out, but is the same as pair {twin}. Remove one of them.")
+        if (earlier := seen.get((pair.clean.digest(), pair.corrupted.digest()))) is not None:
+            raise InputError(f"Pair {pair.number} is held out, but is the same as pair {earlier}. Remove one of them.")
     return ranking, testing
 
 

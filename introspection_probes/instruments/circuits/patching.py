@@ -89,7 +89,7 @@ def patch(
     layers: Iterable[int] | int | None = None,
     positions: Literal["tokens", "parts"] | None = None,
 ) -> Patching:
-    """Run each corrupted trial with one of its clean twin's activations restored, and see how much of the gap returns.
+    """Run each corrupted trial with one of the clean trial's activations restored, to see how much of the gap returns.
 
     The two differ in their prompt, their interventions, or both. `metric` is two answers, a function of the last
     position's logits, or a list with one of these for each pair. `over` is "resid", "resid_pre", "attn" or "mlp", by

@@ -63,7 +63,7 @@ def _divergence(wanted: Tensor, said: Tensor) -> Tensor:
 
 
 def _parts(examples: Sequence[Example], size: int) -> Iterator[Sequence[Example]]:
-    """A backward pass needs all its activations at once, so a large step is taken in parts. Twins stay together."""
+    """A backward pass needs all its activations at once, so a large step is taken in parts. Pairs stay together."""
     place = {example: number for number, example in enumerate(examples)}
     pairs = [sorted((place[example], place[other])) for example in examples for other in example.paired]
     tied = {between for first, last in pairs for between in range(first + 1, last + 1)}

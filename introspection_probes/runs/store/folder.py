@@ -67,7 +67,7 @@ class RunFolder:
         there = {_identity(other, exact): other for other in held.get("others", ())}
         here = {_identity(other, exact): other for other in wanted.get("others", ())}
         raised = self._raised_sizes(held, wanted)
-        if raised or there.keys() != here.keys() or not exact:  # more items or models bring more trials
+        if raised or list(there) != list(here) or not exact:  # other sizes or models give the dry run other trials
             wanted = {key: value for key, value in wanted.items() if key != "plan"}
         check_same(self.path, "run", held | {"settings": held["settings"] | raised}, wanted, _IDENTITY)
         missing = [other["model"] for key, other in there.items() if key not in here]
