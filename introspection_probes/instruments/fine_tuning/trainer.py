@@ -44,8 +44,8 @@ def answer_logprobs(model: Model, examples: Sequence[Example], grad: bool = Fals
 def loss(examples: Sequence[Example], logprobs: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     """The weighted sum, and each example's own part: KL(target || model), in which any other answer is an error.
 
-    An injection changes an answer far less than the wording does, so its gradient drowns. In the gap between paired'
-    log-odds, what they have in common cancels. That gap gets a KL of its own, from the gap between their targets.
+    An injection changes an answer far less than the wording does, so its gradient drowns. In the gap between the
+    log-odds of a pair, what they share cancels. That gap gets a KL of its own, from the gap between their targets.
     """
     said = dict(zip(examples, logprobs, strict=True))
     wanted = {example: torch.tensor(list(example.targets.values())).log() for example in examples}
