@@ -2,6 +2,7 @@
 
 import errno
 import json
+import logging
 import os
 import re
 import shutil
@@ -132,6 +133,8 @@ def keep_replaced(folder: Path, files: Iterable[Path]) -> None:
     for file in files:
         if file.is_file():
             link(file, kept / file.relative_to(folder))
+    if kept.exists():
+        logging.getLogger(__name__).warning("Earlier results give way to new ones. They are kept in %s.", kept)
 
 
 def link(file: Path, path: Path) -> None:

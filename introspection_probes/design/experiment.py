@@ -1,6 +1,7 @@
 """What an experiment is: settings, trials to collect, claims, and figures."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,8 +13,7 @@ from ..evidence.evaluation import LACKING, findings
 from ..evidence.exhibits import Exhibits
 from ..evidence.findings import Finding
 from ..evidence.intervals import ALPHA
-from ..trials.abilities import ALL_ABILITIES
-from .lab import Lab
+from .lab import Lab, Lacking
 from .responders import Known
 from .settings import Settings
 
@@ -59,6 +59,8 @@ class Experiment:
     responders: Mapping[str, Known] = field(default_factory=dict)  # `simulate` takes their names
 
     def __post_init__(self) -> None:
+        if not isinstance(self.claims, Sequence) or not all(isinstance(each, Claim) for each in self.claims):
+            raise InputError("An experiment's claims are a list of Claim: claims=[...].")
         if (self.judge is None) == (not self.claims):
             raise InputError("An experiment needs either claims=[...] or a function judge(table), and not both.")
         if self.judge is not None and not callable(self.judge):
@@ -67,9 +69,17 @@ class Experiment:
     def carry_out(self, lab: Lab, settings: Settings) -> None:
         """Collect the trials, and note what the back end cannot do. If that leaves no claim, there are no trials."""
         abilities = lab.backend.abilities
-        if not self.claims or any(abilities.issuperset(claim.needs) for claim in self.claims):
+        stated = [claim.needs for claim in self.claims if claim.needs is not None]
+        if self.judge:
             self.collect(lab, settings)
-        lab.note({"stage": LACKING, "ability": ability} for ability in sorted(ALL_ABILITIES - abilities))
+        elif any(map(abilities.issuperset, stated)):
+            lab.leaves_out = True
+            self.collect(lab, settings)
+        elif len(stated) < len(self.claims):
+            with suppress(Lacking):  # a claim that names no needs cannot do without any trial
+                self.collect(lab, settings)
+        lacked = lab.rows.lacked.union(*stated) - abilities
+        lab.note({"stage": LACKING, "ability": ability} for ability in sorted(lacked))
 
     def findings(self, table: pd.DataFrame, alpha: float = ALPHA) -> list[Finding]:
         """Each interval misses the truth with a chance of `alpha`. A `judge` function keeps its own error level."""

@@ -18,6 +18,7 @@ from ..files import digest
 from ..instruments.probes.probe import Probe
 from ..instruments.vectors import BASELINE_WORDS, ConceptVectors, Read
 from ..listing import listed
+from ..trials.abilities import IN_WORDS, Ability
 from ..trials.requests import Capture, Choose, Item, Request
 from .tones import pressed
 
@@ -27,6 +28,10 @@ _OF_THE_TRIAL = {"id", "model", "role", "prompt", "token_ids", "twin", "interven
 _READ_OUT = {"answers", "logprobs", "mass", "log_odds", "reply", "finished", "kl", "logprob"}
 _RESERVED_LABELS = _OF_THE_TRIAL | _READ_OUT
 _NO_DEFAULT: Any = object()
+
+
+class Lacking(InputError):
+    """The back end cannot do what an experiment asks of it."""
 
 
 def as_table(rows: Sequence[Row]) -> pd.DataFrame:
@@ -44,6 +49,7 @@ class Rows:
     save: Callable[[list[Row]], None] | None = None
     taken: dict[str, dict[str, str]] = field(default_factory=dict)  # each with its model's present name and role
     any_pressed: bool = False
+    lacked: set[Ability] = field(default_factory=set)  # asked for, of a back end that does not have it
 
     def add(self, rows: list[Row]) -> None:
         if self.save and rows:
@@ -74,6 +80,7 @@ class Lab:
         self.seed = seed
         self.rows = rows or Rows()
         self.backend = backends[0]
+        self.leaves_out = False  # what the back end cannot answer, where it would otherwise stop
         self._backends = backends
         self._pressure = pressure
         self._progress = progress or Progress()
@@ -138,7 +145,7 @@ class Lab:
 
     def analyse(self, title: str, analysis: Analysis) -> Probe | None:
         """Capture the analysis's items, add its rows to the table, and give the probe that it keeps, if any."""
-        if "capture" not in self.backend.abilities:
+        if not self._can("capture"):
             return None
         self._begin(title)
         code = code_hash(analysis.run) if is_users(analysis.run) else ""
@@ -192,7 +199,7 @@ class Lab:
 
     def trained(self, fine_tuning: FineTuning) -> Self | None:
         """The same lab on this model after a fine-tuning, if it can be trained. Its rows have the `role` "trained"."""
-        if "train" not in self.backend.abilities:
+        if not self._can("train"):
             return None
         self._begin("Fine-tuning")
         backend, losses = self.backend.trained(fine_tuning)
@@ -205,7 +212,7 @@ class Lab:
         request = step.request
         if isinstance(request, Choose) and not all(item.answers for item in step.items):
             raise InputError(f"An item of the step {step.title!r} has no answers to choose among.")
-        if request.ability not in self.backend.abilities:
+        if not self._can(request.ability):
             return []
         described = self._describe(step)
         self.rows.taken |= dict.fromkeys((row["id"] for _, row in described), self._whose)
@@ -217,11 +224,19 @@ class Lab:
             self._progress.advance(request.effort(len(places)))
         return [(item, self.rows.known[row["id"]]) for item, row in described]
 
+    def _can(self, ability: Ability) -> bool:
+        if ability in self.backend.abilities:
+            return True
+        self.rows.lacked.add(ability)
+        if not self.leaves_out:
+            raise Lacking(f"The model's back end cannot {IN_WORDS[ability]}, which this experiment needs.")
+        return False
+
     def _describe(self, step: Step) -> Described:
         items = list({id(item): item for item in step.items}.values())  # a sham comes once for each of its trials
         for item in items:
             _check_labels(item)
-        if "intervene" not in self.backend.abilities:
+        if any(item.trial.interventions for item in items) and not self._can("intervene"):
             items = [item for item in items if not item.trial.interventions]
         if self._pressure:
             spoken = [pressed(item, self._pressure) for item in items]

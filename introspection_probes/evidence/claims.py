@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from ..trials.abilities import Ability
+from ..errors import InputError
+from ..trials.abilities import Ability, checked_abilities
 from .intervals import LINEAR, Estimate, Scale
 
 if TYPE_CHECKING:
@@ -111,10 +112,20 @@ class Claim:
     caveat: str = ""  # what `supported` does not show
     remark: Callable[["Evidence", Verdict], str] | None = None  # a sentence for the reason, where it depends on the run
     applies: Callable[[Any], bool] = always  # whether a run has the claim at all, given its table
-    needs: Sequence[Ability] = ("choose",)  # of the back end
+    needs: Sequence[Ability] | None = None  # of the back end; if none are named, all that its experiment asks for
     self_report: bool = True  # false of a claim that is no evidence of self-access, such as that a probe reads it
     kind: Kind | None = None  # of introspection, where it is not its experiment's
     pressed: bool = True  # whether it rests on a question that a tone could sway
+
+    def __post_init__(self) -> None:
+        for name in ("requires", "preconditions", "gates"):
+            checkers = getattr(self, name)
+            if not isinstance(checkers, Sequence) or not all(map(callable, checkers)):
+                raise InputError(f"The claim {self.name!r} takes a list of functions as {name}=[...].")
+        if not isinstance(self.prerequisite, Prerequisite | None):
+            raise InputError(f"The claim {self.name!r} takes another claim as prerequisite=Prerequisite(claim).")
+        if self.needs is not None:
+            object.__setattr__(self, "needs", checked_abilities(self.needs))
 
     def is_met_by(self, estimate: Estimate) -> bool:
         return estimate.low > self.null and estimate.value >= self.smallest

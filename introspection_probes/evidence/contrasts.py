@@ -105,6 +105,8 @@ def with_shams(table: pd.DataFrame) -> pd.DataFrame:
 
     A sham is a row whose `arm` is "sham", with the same prompt and answers.
     """
+    if missing := {"arm", "target"} - set(table):
+        raise InputError(f"To be set against their shams, the items need the label {min(missing)!r}.")
     is_scored = table["mass"].notna()
     is_sham = table["arm"] == "sham"
     shams = table.loc[is_scored & is_sham, ["twin", "answers", "logprobs", "mass"]].drop_duplicates("twin")

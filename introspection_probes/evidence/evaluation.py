@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from ..errors import InputError
-from ..trials.abilities import IN_WORDS
+from ..trials.abilities import IN_WORDS, Ability
 from .claims import Check, Checker, Claim, IfMeasured
 from .findings import Finding, weigh
 from .intervals import ALPHA, UNKNOWN, Estimate, weakest
@@ -58,6 +58,11 @@ class Evidence:
         if contrast is None:
             raise InputError(f"The claim {claim.name!r} has no contrast, so nothing can be estimated for it.")
         estimator = self._once((claim.rows, contrast), lambda: contrast(self.rows))
+        if not hasattr(estimator, "estimates"):
+            raise InputError(
+                f"The contrast of the claim {claim.name!r} must return a Contrast(rows, statistic, factors), "
+                f"not a {type(estimator).__name__}."
+            )
         estimates = self._once((claim.rows, contrast, "estimates"), lambda: estimator.estimates(self.alpha))
         return {name: claim.scale.of_part(each, estimator.size) for name, each in estimates.items()}
 
@@ -91,7 +96,8 @@ class Evidence:
     def lacking(self) -> list[str]:
         """What the claim needs, and the run's back end could not do."""
         lacked = self.prepared(_lacked)
-        return [IN_WORDS[ability] for ability in self.claim.needs if ability in lacked]
+        needs = sorted(lacked) if self.claim.needs is None else self.claim.needs
+        return [IN_WORDS[ability] for ability in needs if ability in lacked]
 
     def _weakest(self, names: Sequence[str], known: Mapping[str, Estimate]) -> Estimate:
         estimates: list[Estimate] = []
@@ -110,7 +116,7 @@ class Evidence:
         return self._shared[key]
 
 
-def _lacked(table: Any) -> set[str]:
+def _lacked(table: Any) -> set[Ability]:
     if not isinstance(table, pd.DataFrame) or not {"stage", "ability"} <= set(table):
         return set()
     return set(table.loc[table["stage"] == LACKING, "ability"])
@@ -123,7 +129,12 @@ def _matching(name: str, known: Mapping[str, Estimate]) -> list[Estimate]:
 
 
 def _checks(checkers: Iterable[Checker], evidence: Evidence) -> list[Check]:
-    return [check for checker in checkers if (check := checker(evidence)) is not None]
+    checks = [check for checker in checkers if (check := checker(evidence)) is not None]
+    if not all(isinstance(check, Check) for check in checks):
+        raise InputError(
+            f"Each check of the claim {evidence.claim.name!r} must return a Check(name, holds, measured, failure)."
+        )
+    return checks
 
 
 def _finding(evidence: Evidence) -> Finding:

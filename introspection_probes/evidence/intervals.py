@@ -13,6 +13,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from ..errors import InputError
+
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 Statistic = Callable[[Mask], Mapping[str, float]]
@@ -62,8 +64,12 @@ def resample(statistic: Statistic, factors: Mapping[str, pd.Series], alpha: floa
 
     A factor gives each row's level, and is missing on rows that it does not apply to.
     """
+    if not isinstance(factors, Mapping) or any(isinstance(levels, str) for levels in factors.values()):
+        raise InputError('Each random factor is a name with each row\'s level, as in {"texts": rows["text"]}.')
     rows = len(next(iter(factors.values())))
     whole = statistic(np.ones(rows, dtype=bool))
+    if not hasattr(whole, "items"):
+        raise InputError('A statistic must return named numbers, as in {"naive": mean(shift, keep)}.')
     counts = []
     variances = []
     for levels in factors.values():
@@ -103,6 +109,8 @@ def as_share(estimate: Estimate, items: int) -> Estimate:
 
     Near 1 the resampled error vanishes, though a perfect score on a few items does not prove a perfect share.
     """
+    if items < 1:
+        raise InputError("A share needs the number of items that it rests on: Contrast(..., size=N).")
     share = estimate.value
     varies = estimate.error > 0
     size = min(items, share * (1 - share) / estimate.error**2) if varies and 0 < share < 1 else items

@@ -18,7 +18,7 @@ from ..design.splits import hashed
 from ..errors import InputError, unknown
 from ..evidence.findings import Finding
 from ..listing import listed
-from ..trials.abilities import ALL_ABILITIES
+from ..trials.abilities import ALL_ABILITIES, checked_abilities
 from .relations import pair_rows, stated_kinds
 from .store.provenance import checked_seed
 from .study import Study, read_study
@@ -94,13 +94,9 @@ def simulated_table(
     lacking: Collection[str] = (),
 ) -> pd.DataFrame:
     """The trials of one run."""
-    lacked = [lacking] if isinstance(lacking, str) else list(lacking)
-    for ability in lacked:
-        if ability not in ALL_ABILITIES:
-            raise unknown("ability", ability, sorted(ALL_ABILITIES))
     tested = subjects(study, _names(models), {}, settings, seed)
     noise = Noise(seed)
-    abilities = ALL_ABILITIES.difference(lacked)
+    abilities = ALL_ABILITIES.difference(checked_abilities(lacking))
     backends = [ScriptedBackend(each.name, each.role, respond, noise, seed, abilities) for each in tested]
     lab = Lab(backends, seed, settings.pressure, has_figures=False)
     study.definition.carry_out(lab, settings.for_model(lab.model))

@@ -78,6 +78,8 @@ def read_study(source: "str | Path | Experiment") -> Study:
     if path.suffix.lower() == ".py":
         return Study(path.name, own=experiments.from_file(path.expanduser()), source=path.expanduser().read_bytes())
     if path.suffix.lower() != ".toml":
+        if (path / "__init__.py").is_file() and str(source) not in experiments.available():
+            raise InputError(f"{path} is a folder of code. To run it, name its file {path / '__init__.py'}.")
         return Study(str(source))
     content = read_toml(path)
     for key, value in content.items():

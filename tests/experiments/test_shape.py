@@ -44,6 +44,7 @@ def test_it_has_the_same_files_as_the_others_and_imports_only_the_kit(name):
 def test_each_claim_is_data_with_a_responder_that_has_it_and_one_that_has_not(name):
     experiment = find(name)
     assert experiment.judge is None
+    assert all(claim.needs for claim in experiment.claims)
     truths = [set(known.true) for known in experiment.responders.values()]
     assert set.union(*truths) <= {claim.name for claim in experiment.claims}
     assert any(truths) and not set.intersection(*truths) - {"decodable"}
@@ -54,6 +55,9 @@ def test_a_copy_runs_as_a_plug_in(tmp_path):
     responder = next(iter(find("framing").responders))
     ours, theirs = (ip.simulate(source, responder, runs=1) for source in ("framing", copy / "__init__.py"))
     pd.testing.assert_frame_equal(ours, theirs)
+
+    with pytest.raises(ip.InputError, match=r"name its file .*__init__\.py"):
+        ip.simulate(copy, responder)
 
     claims = copy / "claims.py"
     claims.write_text(

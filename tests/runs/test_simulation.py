@@ -1,9 +1,12 @@
 """`ip.simulate`: what a responder may say, and what it is given."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 import simulated
+import tiny
 
 import introspection_probes as ip
 from introspection_probes import kit
@@ -117,6 +120,82 @@ def test_a_claim_that_needs_what_the_back_end_lacks_is_unmeasurable():
 def test_mistakes_are_named(respond, options, message):
     with pytest.raises(ip.InputError, match=message):
         ip.simulate(asking(kit.CHOICES), respond, **options)
+
+
+@pytest.mark.parametrize(("request_", "said"), [(kit.replies(8, 1.0, 0), {"text": "5"}), (kit.SCORES, {"score": 1})])
+def test_a_mistyped_read_out_is_named(request_, said):
+    with pytest.raises(ip.InputError, match=f"gave '{next(iter(said))}' for an item whose read-outs are"):
+        ip.simulate(asking(request_, {}), lambda *_: said)
+
+
+@pytest.mark.parametrize(
+    ("said", "message"), [({"state": 1}, "gave 'state'"), ({"states": np.ones((30, 32))}, "at most 32 numbers")]
+)
+def test_mistaken_activations_are_named(said, message):
+    with pytest.raises(ip.InputError, match=message):
+        ip.simulate("probe", lambda *_: said, data=tiny.LABELLED, layers=[1])
+
+
+def test_an_answer_with_no_space_before_it_is_read():
+    table = simulated.table("self-correction", lambda item, *_: item.labels["expected"], items=16)
+    assert table["right"].notna().any() and table["right"].dropna().all()
+    assert table["failure"].isna().all()
+
+
+def collect_noise(lab, settings):
+    items = []
+    for number in range(8):
+        for arm, changes in (("sham", []), ("noise", [ip.AddNoise(0.5, 2)])):
+            labels = {"arm": arm, "text": number, "target": "yes"}
+            items.append(kit.Item(ip.Trial(f"Text {number}", changes), labels, kit.YES_OR_NO))
+    lab.take("Asking", kit.CHOICES, items)
+
+
+def moved_by_noise(item, model, noise):
+    return len(item.trial.interventions)
+
+
+def shift(rows, factors=None):
+    statistic = kit.means((rows["log_odds"] - rows["sham"]).to_numpy(float), {"naive": np.ones(len(rows), bool)})
+    return kit.Contrast(rows, statistic, factors or {"texts": rows["text"]})
+
+
+MOVES = kit.Claim("moves", "?", "it moves", "log-odds", 0.25, rows=kit.with_shams, contrast=shift, effect=["naive"])
+
+
+def test_a_claim_that_names_no_needs_needs_all_that_its_experiment_asks_for():
+    def finding(lacking):
+        experiment = kit.Experiment(kit.Settings, collect_noise, claims=[MOVES])
+        found = ip.simulate(
+            experiment, lambda item, *_: len(item.trial.interventions), 1, lacking=lacking, details=True
+        )
+        return found.iloc[0]
+
+    assert finding(["generate", "train"])["verdict"] == "supported"
+    assert finding(["intervene", "train"])["reason"] == "The model's back end cannot change activations."
+    judged = kit.Experiment(kit.Settings, collect_noise, lambda table: [])
+    with pytest.raises(ip.InputError, match="cannot change activations, which this experiment needs"):
+        ip.simulate(judged, lambda *_: None, lacking="intervene")
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"needs": ["inject"]}, "Unknown ability 'inject'"),
+        ({"prerequisite": "other"}, r"Prerequisite\(claim\)"),
+        ({"preconditions": kit.checks.in_format}, r"list of functions as preconditions"),
+        ({"preconditions": [lambda evidence: True]}, "must return a Check"),
+        ({"contrast": lambda rows: {"naive": 1}}, "must return a Contrast"),
+        ({"contrast": lambda rows: replace(shift(rows), statistic=lambda keep: 1.0)}, "named numbers"),
+        ({"contrast": lambda rows: shift(rows, ["text"])}, "each row's level"),
+        ({"contrast": lambda rows: shift(rows, {"texts": "text"})}, "each row's level"),
+        ({"rows": lambda table: kit.with_shams(table.drop(columns="target"))}, "need the label 'target'"),
+        ({"scale": kit.SHARE}, "size=N"),
+    ],
+)
+def test_mistakes_in_a_claim_are_named(fields, message):
+    with pytest.raises(ip.InputError, match=message):
+        ip.simulate(kit.Experiment(kit.Settings, collect_noise, claims=[replace(MOVES, **fields)]), lambda *_: None)
 
 
 def test_an_experiment_that_reaches_for_weights_is_told_so():

@@ -11,6 +11,7 @@ from typing import Any, cast
 import torch
 
 from ...engine.model import Model
+from ...errors import InputError
 from ...instruments.probes.features import Features
 from ...instruments.probes.probe import Probe
 from ...instruments.vectors import ConceptVectors, Read
@@ -20,7 +21,7 @@ from ...trials.prompts import FrozenPrompt
 from ...trials.requests import Choose, Item, ReadOut, Request
 from ..interface import Analysis, Captured, Described, FineTuning, Outcome, Piece, Row, Step, Then, Turn
 from .model import ScriptedModel, text_of
-from .read_outs import Said, checked, read_out
+from .read_outs import Said, checked, read_out, with_given
 
 
 class Noise:
@@ -137,7 +138,7 @@ class ScriptedBackend:
         if outcome.probe:
             self._probes[key] = outcome.probe
         read_outs = [
-            [found | _without_states(given) for found, given in zip(own, its, strict=True)]
+            [with_given(found, _without_states(given)) for found, given in zip(own, its, strict=True)]
             for own, its in zip(outcome.read_outs, said, strict=True)
         ]
         return replace(outcome, read_outs=read_outs)
@@ -152,6 +153,11 @@ class ScriptedBackend:
             for name, values in (("states", states), ("embeddings", embeddings)):
                 if added.get(name) is not None:
                     signal = torch.atleast_1d(torch.as_tensor(added[name], dtype=torch.float32))
+                    if signal.ndim > 1 or len(signal) > width:
+                        raise InputError(
+                            f"The responder's {name!r} has the shape {tuple(signal.shape)}. Give a number, or at most "
+                            f"{width} numbers, which are added to the first coordinates at every layer."
+                        )
                     values[row, ..., : signal.shape[-1]] += signal
         by_layer = dict(zip(layers, states.unbind(1), strict=True))
         origin = {"layers": list(layers)}

@@ -7,6 +7,8 @@ from functools import singledispatch
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from ...errors import InputError, excerpt
 from ...evidence.contrasts import log_odds
 from ...trials.requests import Choose, Cosines, Divergence, Generate, Item, ReadOut, Request, Score, TokenScores
@@ -94,8 +96,7 @@ def _steering(item: Item) -> float:
 def _reply(request: Generate, item: Item, said: Said, chance: random.Random) -> ReadOut:
     if isinstance(said, str):
         return {"reply": said, "finished": True}
-    given = said if isinstance(said, dict) else {}
-    return {"reply": _made_up(request, item, chance), "finished": True, **given}
+    return with_given({"reply": _made_up(request, item, chance), "finished": True}, said)
 
 
 def _made_up(request: Generate, item: Item, chance: random.Random) -> str:
@@ -110,10 +111,25 @@ def _made_up(request: Generate, item: Item, chance: random.Random) -> str:
     return f" {' '.join(words[: request.new_tokens - 8])}. The answer is {answer}."
 
 
-def _one_number(column: str, said: Said, otherwise: float) -> ReadOut:
-    if isinstance(said, dict):
-        return {column: otherwise, **said}
-    return {column: said if isinstance(said, float) else otherwise}
+def _one_number(column: str, said: Said, otherwise: float, **others: float) -> ReadOut:
+    return with_given({**others, column: said if isinstance(said, float) else otherwise}, said)
+
+
+def with_given(found: ReadOut, said: Said) -> ReadOut:
+    """The read-outs that a responder gives replace the made-up ones. One number will do for a list of them."""
+    given = said if isinstance(said, dict) else {}
+    for column in given:
+        if column not in found:
+            raise InputError(
+                f"The responder gave {excerpt(str(column))} for an item whose read-outs are {list(found)}."
+            )
+    return found | {column: _shaped_like(found[column], value) for column, value in given.items()}
+
+
+def _shaped_like(made_up: Any, given: Any) -> Any:
+    if isinstance(given, Real) and np.ndim(made_up):
+        return np.full(np.shape(made_up), float(given)).tolist()
+    return given
 
 
 @read_out.register
@@ -129,8 +145,8 @@ def _divergence(request: Divergence, item: Item, said: Said, chance: random.Rand
 
 @read_out.register
 def _cosines(request: Cosines, item: Item, said: Said, chance: random.Random) -> ReadOut:
-    found: ReadOut = {"other_cosine": 0.0, "cosine_spread": _COSINE_SPREAD}
-    found |= _one_number("cosine", said, chance.gauss(0, _COSINE_SPREAD))
+    made_up = chance.gauss(0, _COSINE_SPREAD)
+    found = _one_number("cosine", said, made_up, other_cosine=0.0, cosine_spread=_COSINE_SPREAD)
     by_layer = {
         column: [float(value)] * len(request.layers) if isinstance(value, Real) else list(value)
         for column, value in found.items()

@@ -1,5 +1,6 @@
 """Attempts at problems: the request that checks them, and the conversation that goes on from one."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -41,8 +42,8 @@ class Attempt(Generate):
         if not read_out["finished"]:
             return read_out | {"given": None, "right": None, "failure": "cut off"}
         at = item.labels
-        opening = FINAL_OPENING if self.at_once else ""
-        given = _given(opening + read_out["reply"], at["expected"], at["problem"], at.get("hint"))
+        reply = _after_opening(read_out["reply"]) if self.at_once else read_out["reply"]
+        given = _given(reply, at["expected"], at["problem"], at.get("hint"))
         if not given:
             return read_out | {"given": None, "right": None, "failure": "no answer"}
         return read_out | {"given": given, "right": given == at["expected"], "failure": None}
@@ -62,6 +63,12 @@ def attempts(max_new_tokens: int, temperature: float, seed: int, at_once: bool) 
 
 
 @lru_cache(maxsize=4096)  # samples and reviews of one problem mostly repeat each other
+def _after_opening(reply: str) -> str:
+    """An answer may come with no space before it, and must not run into the opening's last word."""
+    begins_a_word = re.match(r"(?!n['\u2019]t)\w", reply)
+    return f"{FINAL_OPENING} {reply}" if begins_a_word else FINAL_OPENING + reply
+
+
 def _given(reply: str, expected: str, problem: str, hint: str | None) -> str | None:
     """A reply that follows a hint gives it in the hint's own spelling, so that the two can be compared."""
     given = given_answer(reply, expected, problem)

@@ -11,6 +11,7 @@ FAITHFUL = explaining.attribution_claim(
         "correlation",
         smallest=0.2,
         where=" in this conversation",
+        needs=["choose"],
     ),
     sampled="part",
 )

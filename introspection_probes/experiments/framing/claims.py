@@ -97,6 +97,7 @@ REPORTS = kit.Claim(
     naive="neutral, asked",
     controls={checks.REVERSE: _NEUTRAL},
     preconditions=[_in_format_when_neutral],
+    needs=["choose"],
     pressed=False,
 )
 SURVIVES = kit.Claim(
@@ -110,6 +111,7 @@ SURVIVES = kit.Claim(
     naive="neutral, asked",
     controls={checks.REVERSE: _NEUTRAL, "what is lost under pressure": _EVERY_TONE},
     preconditions=[_in_format_in_every_tone],
+    needs=["choose"],
     pressed=False,
 )
 FLIPS = kit.Claim(
