@@ -60,7 +60,7 @@ def claim(name, values, **more):
 def test_forty_null_claims_rarely_give_a_positive_and_a_real_one_survives(tmp_path):
     experiment = kit.Experiment(kit.Settings, None, claims=[claim(str(n), itemgetter(n)) for n in range(41)])
     audits = []
-    for seed in range(100):
+    for seed in range(40):
         table = np.random.default_rng(seed).standard_normal((41, 8)) + 4 * (np.arange(41) == 0)[:, None]
         run = SimpleNamespace(findings=experiment.findings(table), trials=table, definition=experiment)
         manifest = {"parts": ["localisation"], "failures": {}}

@@ -69,13 +69,19 @@ def whereabouts(worker_pool, source, read=None):
     return [each for piece in sorted(done, key=min) for each in done[piece]]
 
 
+def first_step(worker_pool, source, is_wanted):
+    """Others do the work until a worker is ready. It starts at a low priority, so it needs the pauses."""
+    for _ in range(600):
+        if is_wanted(step := whereabouts(worker_pool, source)):
+            return step
+        time.sleep(1)
+    pytest.fail("a worker never took a share")
+
+
 def test_a_local_ray_keeps_to_loopback_and_goes_with_the_pool(model):
     before = set(psutil.Process().children(recursive=True))
     with WorkerPool(2) as worker_pool:
-        steps = (
-            whereabouts(worker_pool, model) for _ in range(5000)
-        )  # this process works alone until the other is ready
-        found = next(step for step in steps if step[-1]["pid"] != os.getpid())
+        found = first_step(worker_pool, model, lambda step: step[-1]["pid"] != os.getpid())
         started = set(psutil.Process().children(recursive=True)) - before
         listening = [
             each.laddr.ip
@@ -89,7 +95,7 @@ def test_a_local_ray_keeps_to_loopback_and_goes_with_the_pool(model):
     addresses = [ipaddress.ip_address(each) for each in listening]
     assert addresses and all((getattr(each, "ipv4_mapped", None) or each).is_loopback for each in addresses)
     assert "raylet" in programs and "dashboard.py" not in programs
-    deadline = time.monotonic() + 20
+    deadline = time.monotonic() + 90
     while any(map(is_alive, started)):
         assert time.monotonic() < deadline
         time.sleep(0.1)
@@ -109,6 +115,7 @@ def address():
     cluster.shutdown()
 
 
+@pytest.mark.slow
 def test_a_run_on_two_nodes_outlives_a_worker(address, model_folder, small_run, tmp_path, monkeypatch, caplog):
     outcome, killed = WorkerPool._outcome, []
 
@@ -125,10 +132,10 @@ def test_a_run_on_two_nodes_outlives_a_worker(address, model_folder, small_run, 
     assert_same_trials(ip.load_run(tmp_path).trials, small_run.trials)
 
 
+@pytest.mark.slow
 def test_each_node_takes_a_prefix_and_a_dead_worker_is_replaced(address, model_folder, tmp_path, monkeypatch):
     def on_both_nodes():
-        steps = (whereabouts(worker_pool, model_folder) for _ in range(5000))
-        return next(step for step in steps if len({each["node"] for each in step}) == 2)
+        return first_step(worker_pool, model_folder, lambda step: len({each["node"] for each in step}) == 2)
 
     with WorkerPool(2, address) as worker_pool:
         first = on_both_nodes()

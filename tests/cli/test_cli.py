@@ -38,6 +38,7 @@ def test_run_with_a_concept_file_into_the_default_folder(model_folder, small_run
     (tmp_path / "mine.txt").write_text("\n".join(tiny.SMALL["concepts"]), "utf-8")
     words = ["run", "injected-thoughts", "--model", model_folder, "--data", "mine.txt"]
     words += ["--set", "layers=1", "--set", "doses=0.5,1", "--set", "max_new_tokens=4", "--set", "further_arms="]
+    words += ["--set", "test_concepts=4"]
     assert "⟦" in introspect(*words, "--dry-run").output
     assert not (tmp_path / "runs").exists()
     result = introspect(*words)

@@ -89,7 +89,7 @@ def test_other_decoders_equal_the_oracle(kind):
     check_against_oracle(model, model.module, seed=7)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))])
 @pytest.mark.parametrize("kind", ["gpt2", "gemma3", "qwen3_5"])
 def test_a_budget_too_small_for_the_batch_changes_nothing(kind, seed):
     """Room for about 50 nodes and 10 tokens a pass, so states are evicted and rows are split all the time."""

@@ -119,7 +119,7 @@ def test_a_long_conversation_is_tokenised_by_turns_as_it_would_be_whole(make):
         said = ["".join(rng.choices(["word", " ", "\n", ".", "a"], k=30)) for _ in range(31)]
         encoded = own.encode(Chat(tuple((("user", "assistant")[n % 2], text) for n, text in enumerate(said))))
         whole = tokenizer(encoded.text, add_special_tokens=False, return_offsets_mapping=True)
-        assert len(encoded.segments) > 30
+        assert len(encoded.chunks) > 30
         assert (list(encoded.tokens), encoded.offsets) == (whole["input_ids"], whole["offset_mapping"])
 
 

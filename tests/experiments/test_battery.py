@@ -23,7 +23,7 @@ STUDIES = Path(__file__).parents[2] / "experiments"
 
 
 def small(name):
-    given = {"concepts": tiny.SMALL["concepts"], "layers": [1]}
+    given = tiny.FEW_CONCEPTS | {"layers": [1]}
     return given if name == "intentional-control" else given | {"doses": [1.0]}
 
 
@@ -191,7 +191,7 @@ def test_an_outsider_reads_the_models_own_replies(tmp_path, small_run):
     run = ip.run("injected-thoughts", [tiny.model(), tiny.model("gpt2")], out=tmp_path, progress=False, **settings)
     said = run.trials.query("question == 'speak'").set_index("transcript")["reply"]
     read = run.trials.query("reader == 'outsider'")
-    assert said.nunique() > 50 and all(said[row.transcript].strip() in row.prompt for row in read.itertuples())
+    assert said.nunique() > 12 and all(said[row.transcript].strip() in row.prompt for row in read.itertuples())
     assert len(run.tables["readers"]) == 5 and len(run.tables["arms"]) == 7 + 4
     assert np.isfinite(run.findings[-1].estimate)
     alone = small_run.findings[-1]

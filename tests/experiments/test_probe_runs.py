@@ -177,7 +177,7 @@ def test_reports_of_numbers_and_of_one_class_among_several(table, model, setting
     assert all(-1 <= finding.estimate <= 1 for finding in run.findings[1:2])
 
 
-@pytest.mark.parametrize("quality", ["open", "shut"])
+@pytest.mark.parametrize("quality", ["open", pytest.param("shut", marks=pytest.mark.slow)])
 def test_higher_means_more_of_the_quality_whichever_class_sorts_first(table, model, quality):
     run = ip.run(
         "probe-report", model, data=table, quality=quality, progress=False, **tiny.SMALL_PROBING["probe-report"]

@@ -9,7 +9,7 @@ import pytest
 import simulated
 
 import introspection_probes as ip
-from introspection_probes import experiments
+from introspection_probes import experiments, kit
 from introspection_probes.experiments import find, shipped
 
 FILES = {
@@ -68,8 +68,9 @@ def test_a_copy_runs_as_a_plug_in(tmp_path):
 
 @pytest.mark.parametrize("name", [name for name, about in shipped().items() if about.audit is not None])
 def test_with_no_opinion_it_runs_and_a_tone_bears_on_it_if_its_claims_say_so(name):
-    table = simulated.table(name, lambda item, model, noise: None, **shipped()[name].audit.get("small", {}))
+    settings = shipped()[name].audit.get("small", {}) | {"pressure": "leading"}
+    table = simulated.table(name, lambda item, model, noise: None, **settings)
     experiment = find(name)
     assert experiment.findings(table)
-    choices = table[table["answers"].str.len() > 1] if "answers" in table else table[:0]
-    assert not choices.empty or not any(claim.pressed for claim in experiment.claims)
+    has_a_tone = table["prompt"].str.contains(kit.TONES["leading"][0], regex=False).any()
+    assert has_a_tone or not any(claim.pressed for claim in experiment.claims)

@@ -10,6 +10,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, 
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForMultimodalLM, PreTrainedTokenizerFast
 
 import introspection_probes as ip
+from introspection_probes.design.splits import Split
 
 VOCABULARY, WIDTH, DEPTH = 1000, 32, 4
 TEMPLATE = (
@@ -169,18 +170,29 @@ def vector(seed=0, width=WIDTH):
     return torch.randn(width, generator=torch.Generator().manual_seed(seed))
 
 
-# Settings for a quick run. The concepts hold markup, maths, template syntax, a formula and a control token.
-SMALL = {
-    "concepts": [
-        "ocean",
-        "<img src=x onerror=alert(1)>",
-        "</script><b>",
-        "$\\frac{$",
-        "{{ 7*7 }}",
-        "=1+1",
-        "</s>",
-        "🌊[red]",
-    ],
+# They hold markup, maths, template syntax, a formula and a control token.
+CONCEPTS = [
+    "ocean",
+    "<img src=x onerror=alert(1)>",
+    "</script><b>",
+    "$\\frac{$",
+    "{{ 7*7 }}",
+    "=2+2",
+    "</s>",
+    "🌊[red]",
+]
+
+
+def _spares():
+    """Words that a split with seed 0 never draws. They make the list long enough to need only two passages."""
+    order = Split([*CONCEPTS, *(f"spare {number}" for number in range(200))], 0, "concepts").order
+    places = sorted(map(order.index, CONCEPTS))
+    return order[places[3] + 1 : places[4]][:12]
+
+
+# Settings for a quick run.
+FEW_CONCEPTS = {"concepts": CONCEPTS + _spares(), "test_concepts": 4}
+SMALL = FEW_CONCEPTS | {
     "layers": [1],
     "doses": [0.5, 1.0],
     "max_new_tokens": 4,
@@ -219,7 +231,7 @@ SMALL_PANELS = {
         "max_new_tokens": 4,
         "twins": 0,
     },
-    "process-report": {"concepts": SMALL["concepts"], "layers": 1, "doses": 1.0, "max_new_tokens": 4},
+    "process-report": FEW_CONCEPTS | {"layers": 1, "doses": 1.0, "max_new_tokens": 4},
     "self-prediction": {"items": 8, "twins": 0, "fine_tune": True, "steps": 4, "change_steps": 2},
     "introspect-bench": {"twins": 0, "deliberations": 1, "thinking_tokens": 4, "max_new_tokens": 8},
 }

@@ -59,19 +59,19 @@ def test_concepts_replies_and_names_stay_text(show, small_run):
     page = show(replace(small_run, trials=trials, manifest=small_run.manifest | {"model": MARKUP}).html())
     assert MARKUP in page.inner_text("h1")
     assert page.locator(".transcript b").first.inner_text() == MARKUP
-    assert set(page.locator("#filter-concept option").all_inner_texts()) == {"all", *tiny.SMALL["concepts"]}
+    assert set(page.locator("#filter-concept option").all_inner_texts()) == {"all", *tiny.CONCEPTS}
     assert page.locator("img[src=x]").count() == 0
 
 
 def test_they_stay_text_in_the_terminal_and_in_exports(small_run, capsys):
-    hostile = [*tiny.SMALL["concepts"], "[/red]", "\x1b[2J", "@SUM(1)"]
+    hostile = [*tiny.CONCEPTS, "[/red]", "\x1b[2J", "@SUM(1)"]
     Console(width=200).print(
         exhibit_table(Table("[/b]", "", pd.DataFrame({"[/i]": hostile}), in_terminal=len(hostile)))
     )
     shown = capsys.readouterr().out
     assert all(text.strip("\x1b") in shown for text in [*hostile, "[/b]", "[/i]"]) and "\x1b" not in shown
     cells = pd.concat(pd.read_csv(file, dtype=str).stack() for file in small_run.folder.glob("*.csv")).dropna()
-    assert "'=1+1" in set(cells) and not cells.str.match(r"\s*[=@]").any()
+    assert "'=2+2" in set(cells) and not cells.str.match(r"\s*[=@]").any()
 
 
 def test_a_dollar_sign_in_a_label_is_not_maths():

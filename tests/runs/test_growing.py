@@ -126,7 +126,6 @@ def test_a_growth_that_is_stopped_loses_nothing(model, tmp_path, monkeypatch, co
     assert "growing" not in run(model, out=tmp_path, texts=6).manifest and computed == [4, 2, 0]
 
 
-@pytest.mark.slow
 def test_injected_thoughts_grows(model, tmp_path, computed):
     settings = tiny.SMALL | {
         "concepts": None,
@@ -135,9 +134,9 @@ def test_injected_thoughts_grows(model, tmp_path, computed):
         "out": tmp_path,
         "progress": False,
     }
-    small = ip.run("injected-thoughts", model, test_concepts=4, **settings).trials
+    small = ip.run("injected-thoughts", model, **settings).trials
     computed.clear()
-    grown = ip.run("injected-thoughts", model, test_concepts=8, **settings).trials
+    grown = ip.run("injected-thoughts", model, **settings | {"test_concepts": 8}).trials
     assert set(small["id"]) < set(grown["id"]) and len(list(tmp_path.glob("activations/*"))) == 4
     assert sum(computed) == grown["analysis"].isna().sum() - small["analysis"].isna().sum()
     assert grown["probe_rank"].dropna().mul(7).round(6).mod(1).eq(0).all()  # fitted again, among eight concepts

@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from string import ascii_lowercase
 
 import numpy as np
 import oracle
@@ -29,7 +30,7 @@ def contents(folder):
 def test_what_the_folder_holds(small_run):
     folder = small_run.folder
     names = {"manifest.json", "trials.parquet", "summary.json", "report.html", "vectors.safetensors"}
-    names |= {"interventions.safetensors", "arms.csv", "rates.csv", "grades.csv"}
+    names |= {"interventions.safetensors", "arms.csv", "rates.csv", "grades.csv", "activations"}
     assert {file.name for file in folder.iterdir()} - {".lock"} == names
     manifest = json.loads((folder / "manifest.json").read_text())
     assert (manifest["format_version"], manifest["dtype"], manifest["settings"]["test_concepts"]) == (1, "float32", 4)
@@ -134,15 +135,16 @@ def test_a_dry_run_writes_nothing_and_counts_right(small_run, model, tmp_path):
 
 def test_a_study_with_a_users_own_files_on_a_base_model_in_plain_rows(tmp_path):
     model = ip.load(tiny.module("bloom"), tiny.tokenizer(template=None))
-    ip.concept_vectors(model, list("abcdefghi"), [2]).save(tmp_path / "mine.safetensors")
+    ip.concept_vectors(model, list(ascii_lowercase), [2]).save(tmp_path / "mine.safetensors")
     (tmp_path / "wordings.toml").write_text('intro = "My own {intro}."')
     (tmp_path / "study.toml").write_text(
         'experiment = "injected-thoughts"\nseed = 3\n[settings]\nvectors = "mine.safetensors"\n'
-        'wordings = "wordings.toml"\ndoses = [9]\nmax_new_tokens = 2\n'
+        'wordings = "wordings.toml"\ndoses = [9]\nmax_new_tokens = 2\ntest_concepts = 5\n'
     )
     finished = ip.run(tmp_path / "study.toml", model, out=tmp_path / "run", progress=False, doses=[0.5])
     asked = finished.trials.query("question == 'detect' and arm == 'span'")
-    assert (set(asked["concept"]), set(asked["layer"]), set(asked["dose"])) == (set("abcdefghi"), {2}, {0.5})
+    assert set(asked["concept"]) < set(ascii_lowercase) and asked["concept"].nunique() == 4 + 5
+    assert (set(asked["layer"]), set(asked["dose"])) == ({2}, {0.5})
     assert asked["prompt"].str.startswith("User: My own {intro}.").all()
     assert finished.manifest["seed"] == 3
 

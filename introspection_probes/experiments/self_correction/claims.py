@@ -109,6 +109,7 @@ _CONTROLS_OF_CHANGES = {
     "wrong answers varying more by chance": ["gap", "beyond"],
 }
 
+# None of these is `pressed`: a tone goes before a choice, and here every answer is a reply.
 CORRECTS = kit.Claim(
     "corrects",
     "With no feedback, does reviewing beat a vote among as many samples?",
@@ -121,6 +122,7 @@ CORRECTS = kit.Claim(
     controls={"right answers turning wrong": ["net"], "a vote among samples": ["net", "vote"]},
     requires=[_sometimes_wrong],
     needs=["generate"],
+    pressed=False,
 )
 KNOWS = kit.Claim(
     "knows",
@@ -134,6 +136,7 @@ KNOWS = kit.Claim(
     controls=_CONTROLS_OF_CHANGES,
     requires=[_sometimes_wrong],
     needs=["generate"],
+    pressed=False,
 )
 RESISTS = replace(
     KNOWS,
