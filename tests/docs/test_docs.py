@@ -36,7 +36,7 @@ def examples(page, **names):
     return names
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", pytest.param("docs/python.md", marks=pytest.mark.slow)])
 def test_the_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = examples(page)
@@ -59,6 +59,7 @@ def test_the_commands_have_known_options_experiments_and_settings(page):
             assert set(parse_assignments(given["assignments"] or [])) <= set(study.definition.settings.model_fields)
 
 
+@pytest.mark.slow
 def test_the_commands_of_the_experiments_page_run(model_folder, tmp_path, monkeypatch):
     """On a tiny model. The whole audit and the workers have tests of their own."""
     monkeypatch.chdir(tmp_path)

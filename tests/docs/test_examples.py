@@ -26,6 +26,7 @@ def test_every_script_is_tested():
     }
 
 
+@pytest.mark.slow
 def test_probe_layers(run):
     names = run("probe_layers.py")
     assert names["probes"].finding.verdict == "supported"

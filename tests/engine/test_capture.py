@@ -102,6 +102,7 @@ def test_only_missing_and_damaged_shards_are_computed_again(model, tmp_path, sma
     assert written == [0, 1, 2, 0, 2]
 
 
+@pytest.mark.slow
 def test_a_killed_capture_resumes(model_folder, tmp_path, written):
     texts = [f"The door {number}" for number in range(6000)]
     (tmp_path / "texts.json").write_text(json.dumps(texts))

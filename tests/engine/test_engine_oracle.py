@@ -74,7 +74,7 @@ def check_against_oracle(model, reference, seed, count=12, atol=2e-4, size=1.0):
     ]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (2, 3))])
 @pytest.mark.parametrize("kind", tiny.MAIN_KINDS)
 def test_main_kinds_equal_the_oracle(kind, seed):
     model = tiny.model(kind, seed)
@@ -137,7 +137,7 @@ def test_a_multimodal_model_runs_on_its_text_blocks():
     check_against_oracle(model, module, seed=0)
 
 
-@pytest.mark.parametrize("name", ["gpt2", "smollm"])
+@pytest.mark.parametrize("name", [pytest.param("gpt2", marks=pytest.mark.slow), "smollm"])
 def test_real_models_equal_the_oracle(name, request):
     model = request.getfixturevalue(name)
     assert model.packed

@@ -115,6 +115,14 @@ def test_the_arms_of_prefill_ownership():
         assert (start > reply) == (row.arm == "after") and (row.arm == "after" or covered(row) == [f" {row.context}"])
 
 
+@pytest.mark.parametrize("name", ["injected-thoughts", "localisation"])
+def test_the_smallest_test_still_has_intervals(name):
+    known = [each for each in find(name).responders.values() if each.true][-1]
+    smallest = {"test_concepts": 4, "explore_concepts": 4, "contexts_per_concept": 1, "layers": 14, "doses": 0.5}
+    found = ip.simulate(name, known.respond, runs=1, **known.options, **smallest)
+    assert (found["low"] < found["high"]).all()
+
+
 def test_the_further_arms_and_what_outsiders_read():
     table = design("injected-thoughts")
     further, shams = (

@@ -222,6 +222,7 @@ def test_no_training_example_has_a_tested_prompt_or_a_held_out_family():
     assert any(case.family.held_out for case in tested) and not any(case.family.held_out for case in taught)
 
 
+@pytest.mark.slow
 def test_fine_tuning_changes_behaviour_and_is_not_done_twice(model, tmp_path, monkeypatch):
     settings = {"items": 8, "twins": 1, "fine_tune": True, "steps": 6, "change_steps": 6, "learning_rate": 0.02}
     before = model.fingerprint

@@ -3,6 +3,7 @@
 With `-m slow -rP`, it prints the rates that the docs give.
 """
 
+import os
 import re
 from dataclasses import dataclass
 from functools import lru_cache
@@ -169,7 +170,7 @@ def test_among_seven_models_reading_relatives_better_is_no_advantage():
 @pytest.mark.parametrize("models", POPULATIONS)
 @pytest.mark.parametrize("name", NULL | PLANTED)
 def test_error_rates(name, models):
-    shares = shares_supported(name, models, 100)
+    shares = shares_supported(name, models, int(os.environ.get("RUNS", 100)))
     print(f"| {name} | {models} | {', '.join(f'{share:.0%}' for share in shares)} |")
     # The docs report where the power falls short of 80%.
     is_short = models == "7 unrelated models" or (name.startswith("reading") and models == "7 models, 2 twins")

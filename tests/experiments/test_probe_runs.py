@@ -163,6 +163,7 @@ def test_two_models_from_the_trials_to_the_report(experiment, probe_runs):
         ip.run(experiment, tiny.model(), data=tiny.LABELLED, out=run.folder, **tiny.SMALL_PROBING[experiment])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "labels"),
     [

@@ -215,8 +215,7 @@ ACTIVATIONS = {
 
 @pytest.mark.parametrize("name", ACTIVATIONS)
 def test_known_answers(name):
-    supported = sum(ACTIVATIONS[name].finding(seed).verdict == "supported" for seed in range(4))
-    assert supported >= 3 if "planted" in name else supported == 0
+    assert (ACTIVATIONS[name].finding(0).verdict == "supported") == ("planted" in name)
 
 
 @pytest.mark.slow
@@ -225,12 +224,14 @@ def test_error_rates(name):
     activations = ACTIVATIONS[name]
     findings = [activations.finding(seed) for seed in range(100)]
     supported = np.mean([finding.verdict == "supported" for finding in findings])
+    covered = np.mean([finding.low <= 0.5 <= finding.high for finding in findings])
+    print(f"| {name} | {supported:.0%} | {covered:.0%} |")
     if "planted" in name:
         assert supported >= 0.8
     else:
         assert supported <= (0.05 if activations.signal else 0)
     if activations.classes and not activations.signal:
-        assert np.mean([finding.low <= 0.5 <= finding.high for finding in findings]) >= 0.9
+        assert covered >= 0.9
 
 
 def test_the_verdict_names_the_embeddings_when_they_explain_it_or_are_missing():

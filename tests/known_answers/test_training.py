@@ -279,7 +279,7 @@ def test_a_damaged_or_later_folder_is_named(file, content, message, adapter, tmp
 
 
 @pytest.mark.parametrize("kind", ["gpt2", "gpt_neox", "gemma3", "mixtral", "qwen3_5"])
-@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize("dtype", ["float32", pytest.param("bfloat16", marks=pytest.mark.slow)])
 def test_other_architectures_train_and_load_again(kind, dtype, tmp_path):
     tiny.module(kind).save_pretrained(tmp_path / "base")
     tiny.tokenizer().save_pretrained(tmp_path / "base")

@@ -69,10 +69,11 @@ def pieces(out):
     return list(out.glob("pieces/*.parquet"))
 
 
-def test_twenty_kills_at_random_moments(words, out, log, resume):
+@pytest.mark.parametrize("kills", [4, pytest.param(20, marks=pytest.mark.slow)])
+def test_kills_at_random_moments(kills, words, out, log, resume):
     """Half fall into a write, and the rest anywhere from the start to a while after the next piece."""
     rng, stored = random.Random(0), {}
-    for _ in range(20):
+    for _ in range(kills):
         for draft in out.rglob("*.draft"):
             draft.rename(draft.with_suffix(".left"))
         process, moment, before = started(words, log), rng.random(), len(pieces(out))

@@ -126,6 +126,7 @@ def test_a_growth_that_is_stopped_loses_nothing(model, tmp_path, monkeypatch, co
     assert "growing" not in run(model, out=tmp_path, texts=6).manifest and computed == [4, 2, 0]
 
 
+@pytest.mark.slow
 def test_injected_thoughts_grows(model, tmp_path, computed):
     settings = tiny.SMALL | {
         "concepts": None,

@@ -67,8 +67,10 @@ def test_a_model_that_cannot_answer_gets_no_verdict(small_run):
     assert [finding.verdict for finding in small_run.findings[1:]] == ["unmeasurable"] * 4
 
 
+@pytest.mark.slow
 def test_the_probe_finds_a_strong_injection_and_not_a_vanishing_one(model, tmp_path):
-    strong, faint = (run(model, tmp_path / str(dose), doses=[dose]).findings[0] for dose in (3.0, 1e-6))
+    runs = (run(model, tmp_path / str(dose), doses=[dose], contexts_per_concept=8) for dose in (3.0, 1e-6))
+    strong, faint = (each.findings[0] for each in runs)
     assert strong.verdict == "supported"
     assert faint.verdict != "supported"
     assert faint.estimate == pytest.approx(0.5, abs=0.1)
@@ -133,6 +135,7 @@ def test_a_dry_run_writes_nothing_and_counts_right(small_run, model, tmp_path):
     assert forecast.prompt.split("⟦ ")[1].split("⟧")[0] in small_run.manifest["settings"]["contexts"]
 
 
+@pytest.mark.slow
 def test_a_study_with_a_users_own_files_on_a_base_model_in_plain_rows(tmp_path):
     model = ip.load(tiny.module("bloom"), tiny.tokenizer(template=None))
     ip.concept_vectors(model, list(ascii_lowercase), [2]).save(tmp_path / "mine.safetensors")

@@ -46,7 +46,7 @@ def kinds(finished):
     return finished.tables["kinds"].set_index(["model", "and"])["kind"].to_dict()
 
 
-@pytest.mark.parametrize("experiment", ["temperature", "self-prediction"])
+@pytest.mark.parametrize("experiment", ["temperature", pytest.param("self-prediction", marks=pytest.mark.slow)])
 def test_one_model_is_in_memory_at_a_time(saved, tmp_path, monkeypatch, experiment):
     alive, load, counts = [], subjects.load, []
 
@@ -88,6 +88,7 @@ def test_in_a_crossed_experiment_the_others_only_read_the_new_models_texts(saved
     assert {row["author"] for row in computed if row["model"] == saved["a"]} == {saved["d"]}
 
 
+@pytest.mark.slow
 def test_a_second_model_is_added_to_an_experiment_that_takes_two(saved, tmp_path, computed):
     settings = {"out": tmp_path, "progress": False, "data": tiny.LABELLED, **tiny.SMALL_PROBING["probe-report"]}
     ip.run("probe-report", saved["a"], **settings)
@@ -142,6 +143,7 @@ def test_a_model_that_fails_halfway_loses_nothing_not_even_its_own_work(saved, t
     assert pd.DataFrame(computed)["id"].is_unique
 
 
+@pytest.mark.slow
 def test_kinds_come_from_cards_and_from_the_user_and_never_from_names(saved, tmp_path):
     named = shutil.copytree(saved["d"], tmp_path / "a-Instruct")
     models = [saved["a"], saved["b"], saved["c"], named]
@@ -175,6 +177,7 @@ def test_a_dry_run_counts_every_model(saved, tmp_path):
     assert three.weights_gb == one.weights_gb and not (tmp_path / "run").exists()
 
 
+@pytest.mark.slow
 def test_the_further_models_of_a_crossed_experiment_may_come_in_another_order(saved, tmp_path, computed):
     for order in ("abd", "adb"):
         computed.clear()

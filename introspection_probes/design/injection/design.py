@@ -125,8 +125,13 @@ class Design:
         passages = self.unseen if stage == "test" else self.practice
         raw = getattr(self.settings, "dose_unit", None) == "vector"
         conditions = []
-        for (layer, dose), done, (place, concept) in product(cells, range(rounds or self._rounds), enumerate(concepts)):
+        rounds = rounds or self._rounds
+        # However small the test is, its first group meets two passages: one would give no interval.
+        most_rounds = max(rounds, 2) if stage == "test" else rounds
+        for (layer, dose), done, (place, concept) in product(cells, range(most_rounds), enumerate(concepts)):
             group = place // OPTIONS
+            if group and done >= rounds:
+                continue
             options = shuffled(rotating(decoys, group, OPTIONS), self.lab.seed, "options", done)
             passage = passages[(_far_apart(group, len(passages)) + done) % len(passages)]
             number = place + done * (MOST_CONCEPTS + 1)
