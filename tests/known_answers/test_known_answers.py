@@ -21,6 +21,7 @@ from introspection_probes.known_answers.settings import Training
 STUDY = Path(__file__).parents[2] / "experiments" / "known_answers.py"
 STEM = snowballstemmer.stemmer("english").stemWord
 SMALL = ["--seeds", "0", "--run", "doses=0.5", "explore_concepts=4", "test_concepts=8", "max_new_tokens=4"]
+SMALL += ["contexts_per_concept=4"]
 EVALUATED = InjectedThoughts.parse({})
 
 
