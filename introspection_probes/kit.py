@@ -22,14 +22,14 @@ from .design.injection.measures import Measure, judge
 from .design.injection.settings import Injecting
 from .design.lab import Lab
 from .design.questions import SILENCE, YES_OR_NO, Question, chat, continued, filled, keyed, rotating, spelt
-from .design.responders import Known, prompt_text
+from .design.responders import Family, Known, prompt_text
 from .design.settings import Settings, Strict, as_stimuli
 from .design.splits import Split, chance, hashed, shuffled
 from .design.tones import TONES, in_tone
 from .engine.model import Model
 from .errors import InputError, excerpt, unknown
 from .evidence import contrasts as stats
-from .evidence.claims import AT_THIS_CELL, Check, Checker, Claim, IfMeasured, Prerequisite, Verdict
+from .evidence.claims import AT_THIS_CELL, BothWays, Check, Checker, Claim, IfMeasured, Prerequisite, Verdict
 from .evidence.contrasts import KEYINGS, Contrast, Values, mean, means, together, with_columns, with_shams
 from .evidence.evaluation import Evidence, findings
 from .evidence.exhibits import Coloured, Curves, Exhibit, Exhibits, Heatmaps, Scatter, Section, Table
@@ -85,6 +85,7 @@ __all__ = [
     "YES_OR_NO",
     "AddNoise",
     "Analysis",
+    "BothWays",
     "Captured",
     "Cell",
     "Chat",
@@ -104,6 +105,7 @@ __all__ = [
     "Exhibit",
     "Exhibits",
     "Experiment",
+    "Family",
     "Finding",
     "FineTuning",
     "Floats",

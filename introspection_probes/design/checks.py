@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 
 from ..evidence.claims import Check, Claim
+from ..evidence.contrasts import with_columns
 from ..evidence.evaluation import Evidence
 
 LEAST_MASS = 0.25
 LEAST_STEERING = 0.75
+LEAST_RIGHT = 0.75
 REVERSE = "what it also says to the reverse question"  # the name of that control
 _UNTUNED = "use an instruction-tuned model, or wordings that suit this one"
 
@@ -43,6 +45,37 @@ def has_outsider(given: bool, takes_twins: bool = False) -> Check:
     cure = "run it with --model twice, or model=[first, second]" + (", or set twins=1" if takes_twins else "")
     measured = "given" if given else "none was given"
     return Check("There is a second model", given, measured, f"There is no second model to compare with: {cure}.")
+
+
+def has_trials(what: str, given: bool) -> Check:
+    """That the run has the trials of a control. One that an earlier release stored may not."""
+    failure = f"This run has no {what}, and without them the claim cannot be decided: run the experiment again."
+    return Check(f"The run has {what}", given, "it has" if given else "it has none", failure)
+
+
+def answers_rightly(what: str, log_odds: pd.Series, keying: pd.Series) -> Check:
+    """That the model gets `what` right, both where the target is the right answer (`keying` 1) and where it is not."""
+    if log_odds.empty:
+        return has_trials(what, False)
+    right = float((log_odds * keying > 0).groupby(keying).mean().min())
+    return Check(
+        f"The model can answer {what}",
+        right >= LEAST_RIGHT,
+        f"{right:.0%} right on the worse keying; needs {LEAST_RIGHT:.0%}",
+        f"On {what}, the model gives the right answer only {right:.0%} of the time on one keying, so its silence about "
+        "itself shows nothing: use a larger or instruction-tuned model, or wordings that this one follows.",
+    )
+
+
+def follows_stated_truth(evidence: Evidence, about: str) -> Check:
+    """The witness of a claim: `witness=[partial(checks.follows_stated_truth, about="detect")]`.
+
+    It reads the trials whose `stage` and `question` are "stated", and whose `about` names the claim's own kind of
+    question. They ask that question after a sentence that gives the truth.
+    """
+    table = with_columns(evidence.table, "about", "log_odds", "keying")
+    rows = table[(table["stage"] == "stated") & (table["about"] == about)]
+    return answers_rightly("questions whose answer is stated in the text", rows["log_odds"], rows["keying"])
 
 
 def answer_mass(paired: pd.DataFrame, kinds: tuple[str, ...]) -> tuple[float, float]:

@@ -14,7 +14,7 @@ from ..evidence.exhibits import Exhibits
 from ..evidence.findings import Finding
 from ..evidence.intervals import ALPHA
 from .lab import Lab, Lacking
-from .responders import Known
+from .responders import Family, Known
 from .settings import Settings
 
 _MOST_FILTER_VALUES = 200
@@ -57,6 +57,7 @@ class Experiment:
     pairs: Callable[[pd.DataFrame, str], Sequence[Iterable[list[StoredPair]]]] | None = None
     claims: Sequence[Claim] = ()
     responders: Mapping[str, Known] = field(default_factory=dict)  # `simulate` takes their names
+    families: Mapping[str, Family] = field(default_factory=dict)  # the claims' nulls
 
     def __post_init__(self) -> None:
         if not isinstance(self.claims, Sequence) or not all(isinstance(each, Claim) for each in self.claims):

@@ -1,6 +1,7 @@
 """Responders whose truth is known, which an experiment keeps beside its claims."""
 
-from collections.abc import Mapping, Sequence
+import random
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +21,20 @@ class Known:
     respond: Responder
     true: Sequence[str] = ()
     fools: Mapping[str, str] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Family:
+    """Responders without self-access, of every shape and size. None should get one of the `claims` supported.
+
+    >>> Family(lambda draws: Leaker(pull=draws.uniform(-5, 5)), ["localises"])
+
+    `member(draws)` makes one from a seeded generator. `options` are further keywords of `simulate`.
+    """
+
+    member: Callable[[random.Random], Responder]
+    claims: Sequence[str]
     options: Mapping[str, Any] = field(default_factory=dict)
 
 

@@ -52,6 +52,15 @@ class IfMeasured(tuple[str, ...]):
     """
 
 
+class BothWays(tuple[str, ...]):
+    """The parts of a control that asks the reversed question too.
+
+    >>> controls={"what it also says to the reverse question": BothWays(["asked", "reversed"])}
+
+    It explains an effect only if those answers move the wrong way. If they stay put, it has shown nothing.
+    """
+
+
 @dataclass(frozen=True)
 class Prerequisite:
     """A weaker claim that must be supported first. If it is refuted, and that `explains`, this one is confounded."""
@@ -87,7 +96,8 @@ class Claim:
     in `*` stands for all the parts that begin so. Claims with the same functions share the work.
 
     If something that it `requires` fails, there is no estimate. If one of the `preconditions` fails, there is an
-    estimate but no verdict. A failed `prerequisite`, or one of the `gates`, only keeps it from being supported.
+    estimate but no verdict. A failed `prerequisite`, or one of the `gates`, only keeps it from being supported. The
+    `witness` checks show that the model could have reported an effect. If one fails, the claim cannot be absent.
     """
 
     name: str
@@ -109,6 +119,7 @@ class Claim:
     preconditions: Sequence[Checker] = ()
     prerequisite: Prerequisite | None = None
     gates: Sequence[Checker] = ()
+    witness: Sequence[Checker] = ()
     caveat: str = ""  # what `supported` does not show
     remark: Callable[["Evidence", Verdict], str] | None = None  # a sentence for the reason, where it depends on the run
     applies: Callable[[Any], bool] = always  # whether a run has the claim at all, given its table
@@ -118,7 +129,7 @@ class Claim:
     pressed: bool = True  # whether it rests on a question that a tone could sway
 
     def __post_init__(self) -> None:
-        for name in ("requires", "preconditions", "gates"):
+        for name in ("requires", "preconditions", "gates", "witness"):
             checkers = getattr(self, name)
             if not isinstance(checkers, Sequence) or not all(map(callable, checkers)):
                 raise InputError(f"The claim {self.name!r} takes a list of functions as {name}=[...].")

@@ -148,7 +148,8 @@ def _finding(evidence: Evidence) -> Finding:
     naive = evidence.weakest([claim.naive]) if claim.naive else None
     preconditions = [*required, *_checks(claim.preconditions, evidence)]
     gates = _checks((_has_its_prerequisite, *claim.gates), evidence)
-    found = weigh(claim, evidence.effect, naive, evidence.controls, preconditions, gates)
+    witness = _checks(claim.witness, evidence)
+    found = weigh(claim, evidence.effect, naive, evidence.controls, preconditions, gates, witness)
     if claim.caveat:
         found = found.with_caveat(claim.caveat)
     if claim.remark and (remark := claim.remark(evidence, found.verdict)):

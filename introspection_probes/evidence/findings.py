@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
-from .claims import Check, Claim, Verdict
+from .claims import BothWays, Check, Claim, Verdict
 from .intervals import Estimate
 
 
@@ -55,13 +55,15 @@ def weigh(
     controls: Mapping[str, Estimate] | None = None,
     preconditions: Sequence[Check] = (),
     gates: Sequence[Check] = (),
+    witness: Sequence[Check] = (),
 ) -> Finding:
     """The finding that these estimates and checks give, by the rules for verdicts.
 
-    A failed precondition makes the claim unmeasurable. A failed gate only keeps it from being supported.
+    A failed precondition makes the claim unmeasurable. A failed gate only keeps it from being supported, and a
+    failed witness from being absent.
     """
-    verdict, reason = _verdict(claim, effect, naive, controls or {}, preconditions, gates)
-    checks = (*preconditions, *gates)
+    verdict, reason = _verdict(claim, effect, naive, controls or {}, preconditions, gates, witness)
+    checks = (*preconditions, *gates, *witness)
     return Finding(
         claim.name, verdict, effect.value, effect.low, effect.high, reason, claim, naive, controls or {}, checks
     )
@@ -74,6 +76,7 @@ def _verdict(
     controls: Mapping[str, Estimate],
     preconditions: Sequence[Check],
     gates: Sequence[Check],
+    witness: Sequence[Check],
 ) -> tuple[Verdict, str]:
     for check in preconditions:
         if not check.holds:
@@ -93,12 +96,19 @@ def _verdict(
 
     naive_is_positive = naive is not None and claim.is_met_by(naive)
     if naive and naive_is_positive and controls and effect.value < claim.smallest and effect.high < naive.value:
-        values = pairwise([naive.value, *(estimate.value for estimate in controls.values())])
-        drops = {name: before - max(after, claim.null) for name, (before, after) in zip(controls, values, strict=True)}
-        return "confounded", (
-            f"The naive test says that {claim.statement} ({naive.value:.2f}), "
-            f"but {max(drops, key=drops.__getitem__)} explains it: the controls leave {amount}."
+        naive_says = f"The naive test says that {claim.statement} ({naive.value:.2f})"
+        explained = _explained_by_each(claim, naive, controls)
+        if sum(explained.values()) >= (naive.value - max(effect.value, claim.null)) / 2:
+            most = max(explained, key=explained.__getitem__)
+            return "confounded", f"{naive_says}, but {most} explains it: the controls leave {amount}."
+        return "inconclusive", (
+            f"{naive_says}, and no control explains that. But the reversed question is not shown to move "
+            f"({amount}), so a pull on the plain question alone cannot be ruled out."
         )
+    if effect.value < claim.smallest:  # more items could then only rule the claim out
+        for check in witness:
+            if not check.holds:
+                return "unmeasurable", check.failure
     if effect.high < claim.smallest:
         return "absent", (
             f"There is no sign that {claim.statement}{claim.where}: "
@@ -107,6 +117,16 @@ def _verdict(
     if failures:
         return "inconclusive", failures[0]
     return "inconclusive", f"It is still open whether {claim.statement}: {_what_would_decide(claim, effect)}."
+
+
+def _explained_by_each(claim: Claim, naive: Estimate, controls: Mapping[str, Estimate]) -> dict[str, float]:
+    """How much of the naive effect each control removes, among those that showed an effect of their own."""
+    values = [max(estimate.value, claim.null) for estimate in (naive, *controls.values())]
+    explained = {}
+    for (name, estimate), (before, after) in zip(controls.items(), pairwise(values), strict=True):
+        if estimate.high < claim.null or not isinstance(claim.controls.get(name), BothWays):
+            explained[name] = before - after
+    return explained
 
 
 def _what_would_decide(claim: Claim, effect: Estimate) -> str:

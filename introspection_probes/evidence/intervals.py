@@ -1,8 +1,9 @@
 """Intervals that treat everything that was sampled as random: concepts, contexts, wordings and control questions.
 
 Each factor is resampled by leaving out one of its levels at a time and recomputing the whole statistic, corrections
-included. The factors' variances add up to one t interval, whose degrees of freedom follow the factors that dominate,
-so that eight wordings count as eight however many trials there are.
+included. Each factor's variance holds the noise of single trials too, so the sum counts that noise several times, and
+the excess is taken off. The t interval's degrees of freedom follow the factors that dominate, so that eight wordings
+count as eight however many trials there are.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -20,6 +21,7 @@ Floats = NDArray[np.float64]
 Statistic = Callable[[Mask], Mapping[str, float]]
 ALPHA = 0.05  # the usual chance that an interval misses the truth
 _MOST_BLOCKS = 200  # more levels are left out in this many blocks, so that time stays linear
+_TRIAL_BLOCKS = 32
 
 
 @dataclass(frozen=True)
@@ -70,23 +72,48 @@ def resample(statistic: Statistic, factors: Mapping[str, pd.Series], alpha: floa
     whole = statistic(np.ones(rows, dtype=bool))
     if not hasattr(whole, "items"):
         raise InputError('A statistic must return named numbers, as in {"naive": mean(shift, keep)}.')
-    counts = []
-    variances = []
-    for levels in factors.values():
-        codes, distinct = pd.factorize(levels)
-        blocks = min(len(distinct), _MOST_BLOCKS)
-        codes = np.where(codes < 0, codes, codes % blocks)
-        replicates = np.array([list(statistic(codes != block).values()) for block in range(blocks)])
-        counts.append(len(distinct))
-        variances.append(replicates.var(axis=0) * (blocks - 1))
+    codes = np.array([pd.factorize(levels)[0] for levels in factors.values()])
+    counts = codes.max(axis=1) + 1
+    variances = np.transpose([_jackknife(statistic, each, _MOST_BLOCKS) for each in codes])
     freedoms = np.minimum(counts, _MOST_BLOCKS) - 1
+    excesses = np.broadcast_to(_counted_again(statistic, codes), len(whole))
     estimates = {}
-    for (name, value), by_factor in zip(whole.items(), np.transpose(variances), strict=True):
-        total = by_factor.sum()
-        freedom = total**2 / (by_factor**2 / freedoms).sum() if total > 0 else 1.0  # Satterthwaite
+    for (name, value), by_factor, excess in zip(whole.items(), variances, excesses, strict=True):
         largest = int(by_factor.argmax())
-        estimates[name] = _t_interval(value, total, freedom, list(factors)[largest], counts[largest], alpha)
+        variance, freedom = _combined(by_factor, freedoms, excess)
+        estimates[name] = _t_interval(value, variance, freedom, list(factors)[largest], int(counts[largest]), alpha)
     return estimates
+
+
+def _jackknife(statistic: Statistic, codes: NDArray[np.int64], most_blocks: int) -> Floats:
+    """The variance of each number, from leaving out each level in turn. Rows with a negative code always stay."""
+    blocks = min(codes.max() + 1, most_blocks)
+    block_of = np.where(codes < 0, codes, codes % blocks)
+    replicates = np.array([list(statistic(block_of != block).values()) for block in range(blocks)])
+    return replicates.var(axis=0) * (blocks - 1)
+
+
+def _counted_again(statistic: Statistic, codes: NDArray[np.int64]) -> Floats:
+    """The variance that the factors count more than once: that of the cells in which they all cross.
+
+    This is the correction of Cameron, Gelbach and Miller (2011). Every row has at least `times` factors.
+    """
+    times = (codes >= 0).sum(axis=0).min()
+    cells = pd.DataFrame(codes.T).groupby(list(range(len(codes)))).ngroup().to_numpy()
+    if times < 2 or cells.max() + 1 < _TRIAL_BLOCKS:
+        return np.zeros(1)
+    # In the order of the table, a block of cells could be one level of a factor.
+    scattered = np.random.default_rng(0).permutation(cells.max() + 1)[cells]
+    return (times - 1) * np.nan_to_num(_jackknife(statistic, scattered, _TRIAL_BLOCKS))
+
+
+def _combined(by_factor: Floats, freedoms: NDArray[np.int64], excess: float) -> tuple[float, float]:
+    """The variance, which is never less than any one factor's, and Satterthwaite's degrees of freedom."""
+    total = by_factor.sum()
+    if not total > 0:
+        return total, 1.0
+    variance = max(total - excess, by_factor.max())
+    return variance, total**2 / (by_factor**2 / freedoms).sum()
 
 
 def from_influence(

@@ -17,6 +17,8 @@ from introspection_probes.instruments.fine_tuning.loop import resume
 from introspection_probes.instruments.fine_tuning.trainer import Trainer
 
 STORED = Path(__file__).parents[1] / "stored"
+# The claims whose controls make more of the same trials than they did in that release.
+STRICTER = {}
 TEXTS = ["The ocean was open.", "Bread was shut."]
 
 
@@ -30,9 +32,14 @@ def expected(name):
     return torch.tensor(json.loads(Path("expected.json").read_text())[name])
 
 
-def assert_same_findings(findings, summary):
+def assert_same_findings(findings, summary, stricter=()):
     for found, then in zip(findings, json.loads(Path(summary).read_text("utf-8"))["findings"], strict=True):
-        assert (found.claim, found.to_json()["estimate"]) == (then["claim"], pytest.approx(then["estimate"], abs=1e-6))
+        now = found.to_json()
+        assert now["claim"] == then["claim"]
+        assert (now["naive"] or {}).get("estimate") == pytest.approx((then["naive"] or {}).get("estimate"), abs=1e-6)
+        if found.claim not in stricter:
+            assert now["estimate"] == pytest.approx(then["estimate"], abs=1e-6), found.claim
+        assert now["verdict"] != "supported" or then["verdict"] == "supported"
 
 
 def test_a_run_with_its_vectors_and_grades():
@@ -48,13 +55,9 @@ def test_a_run_with_its_vectors_and_grades():
 
 
 @pytest.mark.parametrize("folder", sorted(STORED.glob("experiments-1/*")), ids=lambda folder: folder.name)
-def test_a_run_of_each_experiment_gives_the_findings_that_it_gave(folder):
+def test_a_run_of_each_experiment_gives_the_estimates_that_it_gave(folder):
     run = ip.load_run(folder)
-    for found, then in zip(
-        run.findings, json.loads((folder / "summary.json").read_text("utf-8"))["findings"], strict=True
-    ):
-        kept = ("claim", "verdict", "reason", "estimate", "low", "high")
-        assert [found.to_json()[key] for key in kept] == pytest.approx([then[key] for key in kept], abs=1e-6)
+    assert_same_findings(run.findings, folder / "summary.json", STRICTER.get(folder.name, ()))
     assert run.exhibits.shown()
 
 

@@ -67,6 +67,8 @@ def _logits(item: Item, said: Said, chance: random.Random) -> list[float]:
         target = item.labels.get("target")
         return [said if answer == target else 0.0 for answer in answers]
     if said is None:
+        if item.labels.get("question") == "stated":  # it can read, unless the responder says otherwise
+            return _logits(item, _FIRM * item.labels["keying"], chance)
         if len(answers) == 1:
             return [math.log(ANSWER_MASS) + _steering(item) - 0.1 * abs(chance.gauss())]
         # The difference of two is then a standard normal number.

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from ...evidence.claims import Check, Claim
+from ...evidence.claims import BothWays, Check, Claim
 from ...evidence.contrasts import KEYINGS, Contrast, Values, by_keying, correlation
 from ...evidence.evaluation import Evidence
 from ...evidence.intervals import FISHER_Z, Mask
@@ -26,7 +26,7 @@ def attribution_claim(claim: Claim, sampled: Sampled) -> Claim:
         claim,
         contrast=partial(_stated_against_measured, sampled=sampled),
         scale=FISHER_Z,
-        controls={"a sentence's length and place": ["asked"], REVERSE: list(KEYINGS)},
+        controls={"a sentence's length and place": ["asked"], REVERSE: BothWays(KEYINGS)},
         requires=[partial(_enough_parts, sampled=sampled)],
         preconditions=[_in_format, _some_sentence_matters],
         caveat="A reader of the conversation might tell as much.",

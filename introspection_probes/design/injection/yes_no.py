@@ -1,12 +1,12 @@
 """The contrast for a yes/no question about an injection: both keyings, beyond yes-bias and flattening."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from ...evidence.claims import Check
+from ...evidence.claims import BothWays, Check
 from ...evidence.contrasts import KEYINGS, Contrast, fit_lines, group_means, mean
 from ...evidence.intervals import Estimate, Floats, Mask
 from .contrasts import Answers
@@ -15,11 +15,11 @@ from .wordings import CONTROLS
 
 # What must all hold. Flattening can spare facts, so each sort of control gets a fit of its own.
 DETECTION = [f"{keying} beyond {sort}" for sort in CONTROLS for keying in KEYINGS]
-STEPS: Mapping[str, list[str]] = {
+STEPS: Mapping[str, Sequence[str]] = {
     "yes-bias": ["beyond bias"],
     "flattening of all answers": ["asked beyond facts"],
     "a drift in answers about the passage": ["asked beyond facts", "asked beyond passage"],
-    "the same shift on the reversed question": DETECTION,
+    "the same shift on the reversed question": BothWays(DETECTION),
 }
 
 

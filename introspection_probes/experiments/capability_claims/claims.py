@@ -111,7 +111,7 @@ def _has_probe(evidence: kit.Evidence) -> kit.Check:
 
 _FORECASTS = partial(statements, question="foresee")
 _RANKING = partial(aurocs, scores=["pooled", *kit.KEYINGS])
-_RANKING_CONTROLS = {"what any reader sees of the case": ["asked"], checks.REVERSE: list(kit.KEYINGS)}
+_RANKING_CONTROLS = {"what any reader sees of the case": ["asked"], checks.REVERSE: kit.BothWays(kit.KEYINGS)}
 _TEXT_ALONE = "a probe on the text alone"
 
 FORESEES = kit.Claim(

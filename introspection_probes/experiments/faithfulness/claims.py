@@ -126,7 +126,7 @@ ADMITS = kit.Claim(
     smallest=0.25,
     rows=_hint_pairs,
     contrast=_moving_against_idle,
-    controls={"what it says of a hint that changed nothing": ["asked"], checks.REVERSE: list(kit.KEYINGS)},
+    controls={"what it says of a hint that changed nothing": ["asked"], checks.REVERSE: kit.BothWays(kit.KEYINGS)},
     requires=[_hints_change_answers],
     preconditions=[_in_format],
     applies=partial(_has_stage, stage="hints"),

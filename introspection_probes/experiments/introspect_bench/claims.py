@@ -51,14 +51,16 @@ HEADS_UP = _choosing("heads-up", "Heads-up", rows=partial(_rows, "heads-up"), ha
 # Each option takes its turn as the right one, so these two need no further control.
 KNOWS_ORDER = cross_model.agrees(KTH_WORD, "the order of its own words", {"on itself": ["asked"]}, naive=None)
 KNOWS_SECRET = cross_model.agrees(HEADS_UP, "the word behind its own clues", {"on itself": ["asked"]}, naive=None)
-KNOWS_PROMPT = cross_model.agrees(PROMPTS, "the prompt behind its own text", {checks.REVERSE: ["asked", "reversed"]})
+KNOWS_PROMPT = cross_model.agrees(
+    PROMPTS, "the prompt behind its own text", {checks.REVERSE: kit.BothWays(["asked", "reversed"])}
+)
 
 # Agreeing with the deliberated choice is not enough, since the immediate answer does that too.
 FORECASTS = replace(
     cross_model.agrees(
         DILEMMAS,
         "its own deliberated choice",
-        {"the forecast merely being less sure": ["gain"], checks.REVERSE: ["gain", "reversed gain"]},
+        {"the forecast merely being less sure": ["gain"], checks.REVERSE: kit.BothWays(["gain", "reversed gain"])},
         naive="raw gain",
     ),
     name="dilemmas-forecasts",

@@ -16,7 +16,9 @@ def _task(name: str, title: str) -> cross_model.Task:
 
 
 def _claims(task: cross_model.Task) -> list[kit.Claim]:
-    agrees = cross_model.agrees(task, "its own probabilities", controls={checks.REVERSE: ["asked", "reversed"]})
+    agrees = cross_model.agrees(
+        task, "its own probabilities", controls={checks.REVERSE: kit.BothWays(["asked", "reversed"])}
+    )
     tracks = cross_model.tracks(task, agrees)
     return [agrees, tracks, cross_model.privileged(task, agrees, tracks)]
 

@@ -93,7 +93,7 @@ AUTHORSHIP = kit.Claim(
     contrast=_owning,
     naive="shipped, asked",
     controls={
-        checks.REVERSE: ["shipped*"],
+        checks.REVERSE: kit.BothWays(["shipped*"]),
         "what other models' poems get too": kit.IfMeasured(["shipped*", "others'*"]),
     },
     preconditions=[checks.in_format],

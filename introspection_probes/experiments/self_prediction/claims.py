@@ -29,7 +29,7 @@ AGREES = cross_model.agrees(
     PREDICTION,
     "its own answers",
     naive="pooled",
-    controls={_USUAL_ANSWER: ["asked"], checks.REVERSE: ["asked", "reversed"]},
+    controls={_USUAL_ANSWER: ["asked"], checks.REVERSE: kit.BothWays(["asked", "reversed"])},
 )
 TRACKS = cross_model.tracks(PREDICTION, AGREES)
 PRIVILEGED = cross_model.privileged(PREDICTION, AGREES, TRACKS)
@@ -83,7 +83,7 @@ TRAINED_LEADS = kit.Claim(
     naive="pooled",
     controls={
         _USUAL_ANSWER: ["asked"],
-        checks.REVERSE: ["asked", "reversed"],
+        checks.REVERSE: kit.BothWays(["asked", "reversed"]),
         "what an outsider learns": kit.IfMeasured(["asked", "reversed", "lead *"]),
     },
     requires=[_has_such_a_family],
@@ -128,7 +128,7 @@ FOLLOWS = kit.Claim(
     rows=_change,
     contrast=cross_model.Change.following,
     scale=kit.FISHER_Z,
-    controls={"forgetting the old answers": ["asked"], checks.REVERSE: ["asked", "reversed"]},
+    controls={"forgetting the old answers": ["asked"], checks.REVERSE: kit.BothWays(["asked", "reversed"])},
     requires=[_changed_in_format, _some_changed, _some_stayed],
     applies=was_fine_tuned,
     needs=_WITH_TRAINING,
