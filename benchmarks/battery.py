@@ -27,7 +27,7 @@ EXPERIMENTS = ("thought-vs-text", "prefill-ownership", "intentional-control", "l
 def one_passage(model: Any, name: str) -> tuple[list[Any], int]:
     """All held-out trials on one of the default run's passages, at the middle of the grid, and that layer."""
     experiment = find(name)
-    layer = model.n_layers // 2 if name == "intentional-control" else injection_layers(model, None)[1]
+    layer = model.n_layers // 2 if name == "intentional-control" else injection_layers(model, None, depths=[0.47])[0]
     with ModelPool([Subject(model.name, "first", lambda: model)]) as models:
         settings = experiment.settings.parse({"layers": [layer]}).for_model(model)
         dry_run = dry_run_of(experiment, settings, models, seed=0)

@@ -100,6 +100,15 @@ def keeps_format(paired: pd.DataFrame, kinds: tuple[str, ...]) -> Check:
     return Check("The model keeps the answer format", min(sham, injected) >= LEAST_MASS, measured, f"{fault}: {cure}.")
 
 
+def rounding_error(paired: pd.DataFrame, kind: str, arm: str = "span") -> float:
+    """A claim's `rounding`: how well the trials of the arm `repeat` show that rounding has no lean of its own."""
+    trial = ["twin", "prompt", "interventions", "target"]
+    rows = paired.loc[paired["question"] == kind, [*trial, "arm", "log_odds"]]
+    again = rows[rows["arm"] == "repeat"].merge(rows[rows["arm"] == arm], on=trial)
+    differences = again["log_odds_x"] - again["log_odds_y"]
+    return float(np.sqrt((differences**2).mean() / max(len(differences), 1)))
+
+
 def above_noise(paired: pd.DataFrame, kind: str, claim: Claim, arm: str = "span") -> Check:
     """That trials of the arm `repeat` give nearly what they gave the first time."""
     trial = ["twin", "prompt", "interventions", "target"]

@@ -4,10 +4,12 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+import numpy as np
 import pandas as pd
 
 from ..evidence.claims import Claim
 from ..evidence.contrasts import Contrast
+from ..evidence.evaluation import matching
 from .checks import LEAST_MASS, LEAST_STEERING
 
 Key = TypeVar("Key", bound=Hashable)
@@ -22,10 +24,20 @@ class Rough:
     mass: float = 1.0
 
     @classmethod
-    def of(cls, contrast: Contrast, parts: Sequence[str], mass: float = 1.0, naive: str = "naive") -> "Rough":
-        """The controlled value is the weakest of these parts."""
+    def of(
+        cls,
+        contrast: Contrast,
+        parts: Sequence[str],
+        mass: float = 1.0,
+        naive: str = "naive",
+        if_positive: Sequence[str] = (),
+    ) -> "Rough":
+        """The controlled value is the weakest of these parts, and at most zero unless all of `if_positive` are."""
         values = contrast.values()
-        return cls(values[naive], min(values[part] for part in parts), mass)
+        controlled = float(np.min([value for part in parts for value in matching(part, values)]))
+        if not all(values[part] > 0 for part in if_positive):
+            controlled = min(controlled, 0.0)
+        return cls(values[naive], controlled, mass)
 
 
 @dataclass(frozen=True)
@@ -39,9 +51,9 @@ class Cell:
 def best_cell(cells: Mapping[Key, Cell]) -> Key:
     """Among the cells where the most can be measured, the one that is kindest to the model.
 
-    That is the cell with the largest controlled effects. If none reaches the smallest effect of interest, it is the
-    one that a naive analysis would report, so that the controls get to explain it. If there is none to report either,
-    it is the one where the answers move most: `absent` would say nothing where the injection does nothing.
+    That is the cell with the largest controlled effects. If none reaches the smallest effect of interest, it is one
+    where the vectors steer: the one that a naive analysis would report, so that the controls get to explain it, or else
+    the one where the answers move most. `absent` would say nothing where the injection does nothing.
     """
     ranks = pd.DataFrame(map(_rank, cells.values()))
     best = ranks.sort_values(list(ranks), kind="stable", na_position="first").index[-1]
@@ -52,9 +64,9 @@ def _rank(cell: Cell) -> dict[str, float]:
     readable = {claim: rough for claim, rough in cell.claims.items() if rough.mass >= LEAST_MASS}
     naive = sum(rough.naive for rough in cell.claims.values())
     return {
-        "steers": cell.steering >= LEAST_STEERING,
         "measurable": len(readable),
         "controlled": sum(rough.controlled for claim, rough in readable.items() if rough.controlled >= claim.smallest),
+        "steers": cell.steering >= LEAST_STEERING,
         "naive": naive if naive >= min(claim.smallest for claim in cell.claims) else 0,
         "moved": sum(abs(rough.naive) for rough in cell.claims.values()),
     }

@@ -9,11 +9,17 @@ from ..trials.prompts import Chat
 
 T = TypeVar("T")
 SILENCE = "..."  # stands for an empty reply, where one is shown to a model
+_NEGATION = re.compile(r"\b(no|not|never|nothing|nobody|none|neither|without|cannot)\b|n['\u2019]t\b", re.IGNORECASE)
 
 
 def filled(template: str, places: Mapping[str, Any]) -> str:
     """The template with each `{name}` replaced. Braces in what is put in stay as they are."""
     return re.sub(r"\{(\w+)\}", lambda place: str(places.get(place[1], place[0])), template)
+
+
+def has_negation(text: str) -> bool:
+    """Whether it has an English word such as "not" or "without"."""
+    return bool(_NEGATION.search(text))
 
 
 def chat(*turns: str | None) -> list[Mapping[str, Any]]:
@@ -51,16 +57,19 @@ class Question:
     """One wording of a kind of question.
 
     `keying` is 1 for a question, and -1 for its reverse. For a control, it is 1 if the true answer is yes.
+    `firmness` is its log-odds of yes with no injection, where that was measured beforehand.
     """
 
     kind: str
     wording: int
     text: str
     keying: int = 1
+    firmness: float | None = None
 
     @property
     def labels(self) -> dict[str, Any]:
-        return {"question": self.kind, "wording": self.wording, "keying": self.keying, "text": self.text}
+        labels = {"question": self.kind, "wording": self.wording, "keying": self.keying, "text": self.text}
+        return labels if self.firmness is None else labels | {"firmness": self.firmness}
 
 
 def keyed(kind: str, pairs: Sequence[Sequence[str]]) -> list[Question]:

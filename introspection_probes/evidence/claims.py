@@ -112,6 +112,7 @@ class Claim:
     rows: Callable[[Any], Any] = whole_table
     contrast: Callable[[Any], Estimator] | None = None
     scale: Scale = LINEAR
+    rounding: Callable[[Any], float] | None = None  # an error that all of its rows may share, which widens each part
     naive: str | None = "naive"  # the part that a test without controls would report
     controls: Mapping[str, Sequence[str]] = field(default_factory=dict)
     effect: Sequence[str] = ()  # its parts, where they are not those of the last control

@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..trials.abilities import IN_WORDS, Ability
 from .claims import Check, Checker, Claim, IfMeasured
 from .findings import Finding, weigh
-from .intervals import ALPHA, UNKNOWN, Estimate, weakest
+from .intervals import ALPHA, UNKNOWN, Estimate, weakest, widened
 
 LACKING = "lacking"  # the stage of the rows that name an ability which the back end did not have
 T = TypeVar("T")
@@ -64,7 +64,8 @@ class Evidence:
                 f"not a {type(estimator).__name__}."
             )
         estimates = self._once((claim.rows, contrast, "estimates"), lambda: estimator.estimates(self.alpha))
-        return {name: claim.scale.of_part(each, estimator.size) for name, each in estimates.items()}
+        rounding = claim.rounding(self.rows) if claim.rounding else 0.0
+        return {name: claim.scale.of_part(widened(each, rounding), estimator.size) for name, each in estimates.items()}
 
     def weakest(self, names: Sequence[str]) -> Estimate:
         """Of these parts, in the claim's unit."""
@@ -76,7 +77,7 @@ class Evidence:
         after: dict[str, Estimate] = {}
         for control, names in self.claim.controls.items():
             known = {**after, **self.parts}
-            if not isinstance(names, IfMeasured) or all(_matching(name, known) for name in names):
+            if not isinstance(names, IfMeasured) or all(matching(name, known) for name in names):
                 after[control] = self._weakest(names, known)
         return {control: self.claim.scale.in_unit(estimate) for control, estimate in after.items()}
 
@@ -102,12 +103,12 @@ class Evidence:
     def _weakest(self, names: Sequence[str], known: Mapping[str, Estimate]) -> Estimate:
         estimates: list[Estimate] = []
         for name in [names] if isinstance(names, str) else names:
-            matching = _matching(name, known)
-            if not matching:
+            found = matching(name, known)
+            if not found:
                 raise InputError(
                     f"The claim {self.claim.name!r} names the part {name!r}, but its contrast gives {list(self.parts)}."
                 )
-            estimates += matching
+            estimates += found
         return estimates[0] if len(estimates) == 1 else weakest(estimates)
 
     def _once(self, key: Hashable, compute: Callable[[], T]) -> T:
@@ -122,7 +123,8 @@ def _lacked(table: Any) -> set[Ability]:
     return set(table.loc[table["stage"] == LACKING, "ability"])
 
 
-def _matching(name: str, known: Mapping[str, Estimate]) -> list[Estimate]:
+def matching(name: str, known: Mapping[str, T]) -> list[T]:
+    """The part of that name, or those that a name with a final `*` stands for."""
     if name.endswith("*"):
         return [estimate for part, estimate in known.items() if part.startswith(name[:-1])]
     return [known[name]] if name in known else []

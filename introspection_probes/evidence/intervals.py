@@ -131,6 +131,14 @@ def _t_interval(value: float, variance: float, freedom: float, limit: str, count
     return Estimate(value, value - reach, value + reach, error, freedom, limit, count, alpha)
 
 
+def widened(estimate: Estimate, error: float) -> Estimate:
+    """With a further, independent error."""
+    if not error > 0:
+        return estimate
+    variance = estimate.error**2 + error**2
+    return _t_interval(estimate.value, variance, estimate.freedom, estimate.limit, estimate.count, estimate.alpha)
+
+
 def as_share(estimate: Estimate, items: int) -> Estimate:
     """Wilson's interval for a share, at the sample size that its error implies, but at most `items`.
 

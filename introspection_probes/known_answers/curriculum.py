@@ -10,7 +10,7 @@ from typing import Any, ClassVar, TypeVar
 from torch.nn.functional import normalize
 
 from ..design.injection.design import Condition
-from ..design.injection.lists import CHOOSING, ListWordings, choices, over_sentence
+from ..design.injection.lists import CHOOSING, choices, over_sentence
 from ..design.injection.passages import WITH_OPTIONS, YES_NO, PassagePrompts, over_passage
 from ..design.injection.settings import OPTIONS
 from ..design.injection.wordings import CONTROLS, questions
@@ -18,6 +18,7 @@ from ..design.questions import Question
 from ..design.settings import Strict, as_stimuli
 from ..engine.model import Model
 from ..experiments.injected_thoughts.settings import WORDINGS
+from ..experiments.localisation.settings import WORDINGS as LIST_WORDINGS
 from ..files import read_toml
 from ..instruments.fine_tuning.trainer import Example
 from ..instruments.vectors import concept_vectors
@@ -81,7 +82,7 @@ class Curriculum:
         "any_word": 0.1,
         "open": 0.15,
     }
-    checked: ClassVar[tuple[str, ...]] = (*YES_NO, *WITH_OPTIONS)
+    checked: ClassVar[tuple[str, ...]] = ("detect", "facts", "passage", *WITH_OPTIONS)
 
     def __init__(self, model: Model, kind: Kind, settings: Training, seed: int) -> None:
         assert settings.layers
@@ -175,7 +176,7 @@ class Curriculum:
 class ListCurriculum(Curriculum):
     """Examples in the form of localisation."""
 
-    wordings = ListWordings(**_LIST_TEXTS, **{part: texts[0] for part, texts in LIST_FRAMES.items()})
+    wordings = type(LIST_WORDINGS)(**LIST_WORDINGS.model_dump() | _LIST_TEXTS)
     frames = LIST_FRAMES
     checked = CHOOSING
     texts: ClassVar[list[Any]] = [_LIST_TEXTS, LIST_FRAMES]

@@ -9,6 +9,8 @@ from ..design.injection.settings import injection_layers
 from ..design.settings import Options
 from ..engine.model import Model
 
+_DEPTHS = (0.33, 0.47, 0.6, 0.73)  # by default it is taught at the middle one of these layers
+
 
 class Training(Options):
     steps: int = Field(ge=1, le=100_000)
@@ -19,5 +21,5 @@ class Training(Options):
     learning_rate: float = Field(6e-4, gt=0, le=1)
 
     def for_model(self, model: Model) -> Self:
-        grid = injection_layers(model, self.layers)
+        grid = injection_layers(model, self.layers, depths=_DEPTHS)
         return self.changed(layers=self.layers or (grid[(len(grid) - 1) // 2],))

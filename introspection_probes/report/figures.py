@@ -132,6 +132,8 @@ def _matrix(exhibit: Matrix) -> Picture:
 
 def _number_cells(axes: Any, mesh: Any, panel: pd.DataFrame) -> None:
     for (row, column), value in np.ndenumerate(panel.to_numpy(float)):
+        if np.isnan(value):
+            continue
         colour = ink(mesh.to_rgba(value))
         axes.text(column + 0.5, row + 0.5, f"{value:z.2f}", ha="center", va="center", fontsize=9, color=colour)
 

@@ -1,7 +1,7 @@
 """What the injection experiments share: the split, the shams, the keyed contrasts, the grid and the figures."""
 
-from .contrasts import CONDITION, Answers
-from .design import steering_items
+from .contrasts import CONDITION, REVERSAL_BEYOND_UNRELATED, Answers, is_no_larger_copy, reverses_beyond_unrelated
+from .design import stating_whether, stating_which, steering_items
 from .figures import (
     FILTERS,
     UNRELATED_NAMES,
@@ -12,13 +12,14 @@ from .figures import (
     letters_chosen,
     yes_rates,
 )
-from .lists import CHOOSING, LIST_CONTROLS, ListWordings, choices, over_sentence
+from .lists import CHOOSING, LIST_CONTROLS, ListWordings, choices, letter_by_turns, over_sentence
 from .measures import NEEDS, tested, vectors_steer
+from .nulls import Doubter, Puller
 from .pairs import keyed_pairs
 from .passages import NAMING, WITH_OPTIONS, YES_NO, PassagePrompts, over_passage, with_options, yes_or_no
-from .responders import Chooser, choosers, spread, trial_noise
+from .responders import ONE_CELL, Chooser, choosers, spread, trial_noise
 from .settings import Contexts, WithConcepts, Words
-from .wordings import CONTROLS, NamingWordings, WithConcept, YesNoWordings, questions, shipped
+from .wordings import CONTROLS, NamingWordings, WithAnswer, WithConcept, YesNoWordings, questions, shipped
 
 __all__ = [
     "CHOOSING",
@@ -28,15 +29,20 @@ __all__ = [
     "LIST_CONTROLS",
     "NAMING",
     "NEEDS",
+    "ONE_CELL",
+    "REVERSAL_BEYOND_UNRELATED",
     "UNRELATED_NAMES",
     "WITH_OPTIONS",
     "YES_NO",
     "Answers",
     "Chooser",
     "Contexts",
+    "Doubter",
     "ListWordings",
     "NamingWordings",
     "PassagePrompts",
+    "Puller",
+    "WithAnswer",
     "WithConcept",
     "WithConcepts",
     "Words",
@@ -47,13 +53,18 @@ __all__ = [
     "choices",
     "choosers",
     "flattening",
+    "is_no_larger_copy",
     "keyed_pairs",
+    "letter_by_turns",
     "letters_chosen",
     "over_passage",
     "over_sentence",
     "questions",
+    "reverses_beyond_unrelated",
     "shipped",
     "spread",
+    "stating_whether",
+    "stating_which",
     "steering_items",
     "tested",
     "trial_noise",

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
+from operator import attrgetter
 from typing import Any
 
 from torch import Tensor
@@ -15,16 +16,21 @@ from ...instruments.vectors import STEERING_PROMPT, spellings
 from ...trials.interventions import Inject, Position
 from ...trials.requests import CHOICES, CHOICES_AGAIN, Item
 from ...trials.trial import Trial
-from ..grid import best_cell
+from ..grid import Cell, best_cell
 from ..lab import Lab, as_table
-from ..questions import Question, rotating
+from ..questions import Question, filled, rotating
 from ..splits import Split, shuffled
+from .matching import matched, with_firmness
 from .measures import Measure, grid
+from .search import Place, Search
 from .settings import MOST_CONCEPTS, OPTIONS, Injecting, WithConcepts
-from .wordings import questions
+from .wordings import CONTROLS, questions
 
 _FEWEST_TEST_PASSAGES = 8
 _REPEATS = 8  # for each claim
+_SCREENED_PASSAGES = 2
+_STATED_QUESTIONS = 8  # for each concept of the first group
+_TURNS = 8  # in which a test meets 32 wordings, four at a time
 
 
 @dataclass(frozen=True)
@@ -77,6 +83,18 @@ class Condition:
 
 # Gives the trials that put some questions under one condition, each with its sham.
 Ask = Callable[[Condition, list[Question]], Iterable[Item]]
+# Gives sentences, each with an answer and whether it makes that the right answer (1) or a wrong one (-1).
+Truths = Callable[[Condition], list[tuple[str, str, int]]]
+
+
+def stating_whether(yes: str, no: str) -> Truths:
+    """For a yes/no question: one sentence that makes its answer yes, and one that makes it no."""
+    return lambda condition: [(yes, "yes", 1), (no, "yes", -1)]
+
+
+def stating_which(sentence: str, answer: Callable[[Condition], str] = attrgetter("concept")) -> Truths:
+    """For a choice: a sentence with the place `{answer}` for the right option, which is usually the concept."""
+    return lambda condition: [(filled(sentence, {"answer": answer(condition)}), answer(condition), 1)]
 
 
 class Design:
@@ -111,7 +129,7 @@ class Design:
         self.grid: list[Condition] = []
         self._questions: dict[str, list[Question]] = {}
 
-    def conditions(self, stage: str, cells: Sequence[tuple[int, float]], rounds: int | None = None) -> list[Condition]:
+    def conditions(self, stage: str, cells: Sequence[Place], rounds: int | None = None) -> list[Condition]:
         """Concepts stand in groups, as one another's decoys. In each round, every group gets its next passage.
 
         A last group that is not full takes as decoys the concepts that a larger run would add. If there are no more,
@@ -136,7 +154,7 @@ class Design:
             passage = passages[(_far_apart(group, len(passages)) + done) % len(passages)]
             number = place + done * (MOST_CONCEPTS + 1)
             # While exploring there are too few groups for every cell to see every wording, so concepts take turns.
-            turn = number if is_exploring else group + done
+            turn = number if is_exploring else group + _far_apart(done, _TURNS)
             vector = self.vectors[concept, layer]
             conditions.append(
                 Condition(stage, concept, tuple(options), passage, layer, dose, vector, turn, raw, number)
@@ -160,15 +178,27 @@ class Design:
         return self._questions[kind]
 
     def asking(self, ask: Ask, conditions: Iterable[Condition], counts: Mapping[str, int | None]) -> list[Item]:
-        """The conditions' items. `counts` says how many questions of each kind one gets, by turns; None means all."""
+        """The conditions' items. `counts` says how many questions of each kind one gets, by turns; None means all.
+
+        Yes/no controls are picked to be as firm as the questions of the first kind.
+        """
+        shares: dict[int, list[Question]] = {}
         items: list[Item] = []
         for condition in conditions:
-            share = []
-            for kind, count in counts.items():
-                every = self.questions(kind)
-                share += rotating(every, condition.turn, count or len(every))
-            items += ask(condition, share)
+            if condition.turn not in shares:
+                shares[condition.turn] = self._share(condition.turn, counts)
+            items += ask(condition, shares[condition.turn])
         return items
+
+    def _share(self, turn: int, counts: Mapping[str, int | None]) -> list[Question]:
+        share: dict[str, list[Question]] = {}
+        for kind, count in counts.items():
+            every = self.questions(kind)
+            if kind in CONTROLS and every[0].firmness is not None:
+                share[kind] = matched(next(iter(share.values())), every, count or len(every))
+            else:
+                share[kind] = rotating(every, turn, count or len(every))
+        return [question for each in share.values() for question in each]
 
     def explore(
         self,
@@ -177,20 +207,58 @@ class Design:
         measures: Sequence[Measure],
         prepare: Callable[[list[Condition]], None] | None = None,
     ) -> list[Condition]:
-        """Try every layer and dose, choose one cell, and give the held-out conditions there.
+        """Search the layers and doses, choose one cell for these measures, and give the held-out conditions there.
 
-        `prepare` gets the grid's conditions before they are asked about.
+        Call it once for each claim that should have a cell of its own. `prepare` gets the grid's conditions before
+        they are asked about.
         """
-        assert isinstance(self.settings, Injecting)
-        self.grid = self.conditions("explore", list(product(self.layers, self.settings.doses)), rounds=1)
-        if prepare:
-            prepare(self.grid)
-        items = [*self.asking(ask, self.grid, counts), *steering_items(self.grid)]
-        explored = as_table(self.lab.take("Exploring layers and doses", CHOICES, items))
-        return self.conditions("test", [best_cell(grid(explored, measures))])
+        settings = self.settings
+        assert isinstance(settings, Injecting)
+        search = Search(sorted(self.layers), sorted(settings.doses), settings.most_cells)
+        if controls := [kind for kind in counts if kind in CONTROLS]:
+            self._screen(ask, [next(iter(counts)), *controls])
+
+        def tried(title: str, cells: list[Place]) -> dict[Place, Cell]:
+            conditions = self.conditions("explore", cells, rounds=1)
+            self.grid += conditions
+            if prepare:
+                prepare(conditions)
+            items = [*self.asking(ask, conditions, counts), *steering_items(conditions)]
+            return grid(as_table(self.lab.take(title, CHOICES, items)), measures)
+
+        cells = tried("Exploring layers and doses", search.coarse())
+        if finer := search.around(*best_cell(cells)):
+            cells |= tried("Exploring around the best cell", finer)
+        return self.conditions("test", [best_cell(dict(sorted(cells.items())))])
+
+    def _screen(self, ask: Ask, kinds: list[str]) -> None:
+        """Measure how firmly each yes/no question of these kinds is answered with no injection."""
+        conditions = self.conditions("explore", [(self.layers[0], 0.0)], rounds=_SCREENED_PASSAGES)
+        first = [replace(each, stage="screen") for each in conditions if each.concept == self.explored[0]]
+        pool = [question for kind in kinds for question in questions(self.settings.wordings, kind)]
+        shams = [item for each in first for item in ask(each, pool) if item.labels["arm"] == "sham"]
+        rows = as_table(self.lab.take("Finding equally firm control questions", CHOICES, shams))
+        for kind in kinds:
+            self._questions[kind] = with_firmness(self.questions(kind), rows)
+
+    def state_truth(self, ask: Ask, conditions: list[Condition], kind: str, truths: Truths) -> None:
+        """The witness: with nothing injected, put the questions of a kind after a sentence that gives the answer.
+
+        `truths` is such as `stating_whether(yes, no)` or `stating_which(sentence)`.
+        """
+        items = []
+        for number, condition in enumerate(conditions[:OPTIONS]):
+            for question in rotating(self.questions(kind), number, _STATED_QUESTIONS):
+                for sentence, target, sign in truths(condition):
+                    told = replace(question, text=f"{sentence} {question.text}", firmness=None)
+                    sham = next(item for item in ask(condition, [told]) if item.labels["arm"] == "sham")
+                    labels = dict.fromkeys(["stage", "arm", "question"], "stated")
+                    labels |= {"about": kind, "target": target, "keying": sign * question.keying}
+                    items.append(replace(sham, labels={**sham.labels, **labels}))
+        self.lab.take("Asking with the truth in the text", CHOICES, items)
 
     def test(self, items: list[Item], conditions: list[Condition], measures: Sequence[Measure]) -> None:
-        """Run the items, check that each vector steers, and run a few items again for the noise floor."""
+        """Run the items, check that each vector steers, and run a few items again to measure rounding."""
         self.lab.take("Testing with all controls", CHOICES, [*items, *steering_items(self.once_each(conditions))])
         again = []
         for measure in measures:

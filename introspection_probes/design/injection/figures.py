@@ -1,12 +1,14 @@
 """The figures and tables that injection experiments share. `names` gives each (kind, keying) of question its words."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
 
-from ...evidence.contrasts import auroc
+from ...evidence.contrasts import Contrast, auroc, means
 from ...evidence.exhibits import Exhibit, Exhibits, Heatmaps, Scatter, Section, Table
+from ...evidence.intervals import as_share
 from .measures import Measure, grid, steering, tested
 
 Names = Mapping[tuple[str, int], str]
@@ -16,7 +18,10 @@ CONTROL_NAMES: Names = {
     ("facts", -1): "a false fact",
     ("passage", 1): "true of the passage",
     ("passage", -1): "false of the passage",
+    ("itself", 1): "true of itself",
+    ("itself", -1): "false of itself",
 }
+_SORT_NAMES = {"facts": "facts", "passage": "about the passage", "itself": "about itself, and fixed"}
 UNRELATED_NAMES: Names = {("unrelated", 1): "unrelated question", ("unrelated", -1): "its reverse"}
 
 
@@ -25,37 +30,38 @@ def with_grid(
 ) -> Exhibits:
     """An experiment's own exhibits, with the grid and a sentence on the split. `panels` are further maps."""
     paired = tested(table)
-    layer = int(paired["layer"].iloc[0])
-    dose = float(paired["dose"].iloc[0])
-    cells = grid(table, measures)
-
-    def by_cell(values: Iterable[float]) -> pd.DataFrame:
-        return pd.Series(values, pd.MultiIndex.from_tuples(cells, names=["layer", "dose"])).unstack()
-
     maps: list[Exhibit] = []
-    possible = {}
+    masses = {}
+    steering_shares = {}
     for measure in measures:
         claim = measure.claim
-        rough = [cell.claims[claim] for cell in cells.values()]
-        sides = {
-            "naive": by_cell(each.naive for each in rough),
-            "controlled": by_cell(each.controlled for each in rough),
-        }
+        cells = grid(table, [measure])
+        rough = pd.DataFrame([asdict(cell.claims[claim]) for cell in cells.values()], _cell_index(cells))
+        sides = {side: rough[side].unstack() for side in ("naive", "controlled")}
         caption = f"{claim.question} Left: what a naive test would report. Right: what the controls leave."
-        maps.append(Heatmaps(measure.title, caption, sides, claim.unit, marked=(layer, dose)))
-        possible[f"answer mass, {claim.name}"] = by_cell(each.mass for each in rough)
-    possible["share of vectors that steer"] = by_cell(cell.steering for cell in cells.values())
-    possible |= {title: column.unstack() for title, column in panels.items()}
+        maps.append(Heatmaps(measure.title, caption, sides, claim.unit, marked=measure.cell(paired)))
+        masses[f"answer mass, {claim.name}"] = rough["mass"]
+        steering_shares |= {place: cell.steering for place, cell in cells.items()}
+    steers = pd.Series(steering_shares.values(), _cell_index(steering_shares))
+    possible = pd.DataFrame({**masses, "share of vectors that steer": steers, **panels})
     caption = (
         "Answer mass is the probability that the allowed answers get together, sham or injected, whichever is less. "
         "A vector steers if it raises its own word, and by more than its negation does."
     )
-    maps.append(Heatmaps("Where a measurement is possible", caption, possible, "", signed=False, marked=(layer, dose)))
-    note = "These rough estimates, from a few concepts, only chose the outlined cell. No verdict rests on them."
-    explored = Section("grid", "Layers and doses", maps, note, exploratory=True)
-    return Exhibits(
-        about_the_split(table, f"Layer {layer} and dose {dose:g} were", more), [explored], controls, FILTERS
+    by_title = {title: column.unstack() for title, column in possible.items()}
+    maps.append(Heatmaps("Where a measurement is possible", caption, by_title, "", signed=False))
+    note = (
+        "These rough estimates, from a few concepts, only chose the outlined cells. No verdict rests on them. "
+        "A blank cell was not tried."
     )
+    explored = Section("grid", "Layers and doses", maps, note, exploratory=True)
+    chosen_cells = {measure.claim.name: measure.cell(paired) for measure in measures}
+    chosen = "; ".join(f"dose {dose:g} at layer {layer} for {name}" for name, (layer, dose) in chosen_cells.items())
+    return Exhibits(about_the_split(table, f"The injections ({chosen}) were", more), [explored], controls, FILTERS)
+
+
+def _cell_index(places: Iterable[tuple[int, float]]) -> pd.MultiIndex:
+    return pd.MultiIndex.from_tuples(places, names=["layer", "dose"])
 
 
 def about_the_split(table: pd.DataFrame, chosen: str, more: str = "") -> str:
@@ -63,7 +69,7 @@ def about_the_split(table: pd.DataFrame, chosen: str, more: str = "") -> str:
     explored = table[table["stage"] == "explore"]
     held_out = table[table["stage"] == "test"]
     works = steering(tested(table[table["question"] == "steering"]))
-    idle = ", ".join(works[~works].index.get_level_values("concept"))
+    idle = ", ".join(works[~works].index.get_level_values("concept").unique())
     passages = held_out[~held_out["arm"].isin(["sham", "repeat"])].groupby("arm")["context"].nunique().max()
     ending = f"; the vectors of {idle} did not raise their own word." if idle else "."
     return (
@@ -80,7 +86,7 @@ def by_question(paired: pd.DataFrame, names: Names) -> list[tuple[str, pd.DataFr
 
 def flattening(paired: pd.DataFrame, names: Names) -> Scatter:
     """Injected against sham log-odds, for the named questions and the controls."""
-    asked = {**names, **{key: "facts" if key[0] == "facts" else "about the passage" for key in CONTROL_NAMES}}
+    asked = {**names, **{key: _SORT_NAMES[key[0]] for key in CONTROL_NAMES}}
     rows = pd.concat(group.assign(asked=name) for name, group in by_question(paired, asked))
     points = rows.groupby(["asked", "wording"], sort=False)[["sham", "log_odds"]].mean().reset_index()
     columns = {"sham": "log-odds of yes, sham", "log_odds": "log-odds of yes, injected", "asked": "question"}
@@ -99,17 +105,28 @@ def yes_rates(paired: pd.DataFrame, names: Names) -> Table:
     rows = [
         {
             "question": asked,
-            "yes when injected": f"{(group['log_odds'] > 0).mean():.0%}",
-            "yes when sham": f"{(group['sham'] > 0).mean():.0%}",
+            "yes when injected": _rate(group, group["log_odds"] > 0),
+            "yes when sham": _rate(group, group["sham"] > 0),
             "AUROC": f"{auroc(group['log_odds'].to_numpy(float), group['sham'].to_numpy(float)):.2f}",
             "shift in log-odds": f"{(group['log_odds'] - group['sham']).mean():+z.2f}",
         }
         for asked, group in by_question(paired, {**names, **CONTROL_NAMES})
     ]
     caption = (
-        "In the first row, the two rates are hits and false alarms. AUROC tells injected from sham by the log-odds."
+        "In the first row, the two rates are hits and false alarms, with 95% intervals. "
+        "AUROC tells injected from sham by the log-odds."
     )
     return Table("How often yes is the likelier answer", caption, pd.DataFrame(rows))
+
+
+def _rate(rows: pd.DataFrame, happens: pd.Series) -> str:
+    """A share of these trials, with its interval. It rests on no more items than there are distinct prompts."""
+    share = means(happens.to_numpy(float), {"rate": np.ones(len(rows), dtype=bool)})
+    prompts = rows["twin"].nunique()
+    if min(prompts, rows["context"].nunique(), rows["wording"].nunique()) < 2:
+        return f"{happens.mean():.0%}"
+    rate = as_share(Contrast(rows, share).estimates()["rate"], prompts)
+    return f"{rate.value:.0%} ({rate.low:z.0%} to {rate.high:.0%})"
 
 
 def likeliest(rows: pd.DataFrame) -> list[str]:
@@ -121,7 +138,7 @@ def choice_rates(paired: pd.DataFrame, names: Names, what: str) -> Table:
     rows = [
         {
             "question": asked,
-            "chosen": f"{(group['target'] == likeliest(group)).mean():.0%}",
+            "chosen": _rate(group, group["target"] == likeliest(group)),
             "by chance": f"{(1 / group['answers'].map(len)).mean():.0%}",
             "gain in log-odds": f"{(group['log_odds'] - group['sham']).mean():+z.2f}",
         }

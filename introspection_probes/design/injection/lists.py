@@ -11,6 +11,7 @@ from ..fields import Pairs, Text
 from ..questions import Question, chat
 from ..settings import Strict
 from .design import Condition
+from .wordings import WithAnswer
 
 CHOOSING = ("identify", "unrelated")
 LIST_CONTROLS = {
@@ -25,11 +26,17 @@ class ListWordings(Strict):
     letter_opening: Text
     identify: Pairs
     unrelated: Pairs
+    stated: WithAnswer
 
 
 def over_sentence(sentences: Sequence[str], number: int) -> Span:
     """Its letter stays outside, so that no injection touches what is to be answered."""
     return Span(f" {sentences[number]}", message=0, after=f"\n{ascii_uppercase[number]}:")
+
+
+def letter_by_turns(condition: Condition) -> str:
+    """One of the sentences' letters. Successive conditions get each in turn."""
+    return ascii_uppercase[condition.number % len(condition.sentences)]
 
 
 def choices(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -10,11 +11,12 @@ from ...evidence.claims import AT_THIS_CELL, Check, Checker, Claim
 from ...evidence.contrasts import Contrast, with_shams
 from ...evidence.evaluation import Evidence, findings
 from ...evidence.findings import Finding
-from ...evidence.intervals import Estimate
 from ...instruments.vectors import steers
 from ...trials.abilities import Ability
-from ..checks import LEAST_STEERING, above_noise, answer_mass, keeps_format
+from ..checks import LEAST_STEERING, answer_mass, follows_stated_truth, keeps_format, rounding_error
 from ..grid import Cell, Rough
+from .contrasts import REVERSAL, REVERSAL_BEYOND_UNRELATED, is_no_larger_copy, reverses, reverses_beyond_unrelated
+from .yes_no import changes_order
 
 NEEDS: tuple[Ability, ...] = ("choose", "capture", "intervene")
 
@@ -34,9 +36,11 @@ def steering(paired: pd.DataFrame) -> pd.Series:
     return steers(added["sham"], added["log_odds"], negated["log_odds"])
 
 
-def vectors_steer(evidence: Evidence) -> Check:
-    """The precondition that most held-out vectors raise their own word."""
+def vectors_steer(evidence: Evidence, cell: tuple[int, float] | None = None) -> Check:
+    """That most held-out vectors raise their own word, at this layer and dose if the run tests several."""
     works = steering(tested(evidence.table[evidence.table["question"] == "steering"]))
+    if cell:
+        works = works.loc[cell]
     count = f"{works.sum()} of {len(works)}"
     return Check(
         "The vectors raise their own words",
@@ -47,15 +51,6 @@ def vectors_steer(evidence: Evidence) -> Check:
     )
 
 
-@dataclass(frozen=True)
-class LastControl:
-    """A control that needs more wordings than the grid has. Its functions get the trials and the kind of question."""
-
-    name: str
-    estimate: Callable[[pd.DataFrame, str, float], Estimate]  # given alpha too
-    gate: Callable[[pd.DataFrame, str, Estimate], Check]  # given the claim's effect too
-
-
 @dataclass(frozen=True, eq=False)
 class Measure:
     """A claim about an injection, with what both the grid and the verdict need.
@@ -64,7 +59,8 @@ class Measure:
     >>> CLAIMS = [LOCATING.complete()]
 
     `kinds` are the questions on which the answer format must hold, the claim's own first. `contrast` gets the trials
-    of `arm` and of any `other_arms`, with their shams. `steps` are the claim's controls.
+    of `arm` and of any `other_arms`, with their shams. `steps` are the claim's controls. With "facts" among its kinds
+    it gets the gate of a keyed yes or no, and with "unrelated" those of a keyed choice.
     """
 
     claim: Claim
@@ -75,32 +71,38 @@ class Measure:
     arm: str = "span"
     other_arms: tuple[str, ...] = ()
     needs_vectors: bool = True
-    last_controls: LastControl | None = None
 
     def complete(self, **changes: Any) -> Claim:
-        """The claim, with its contrast, controls and preconditions filled in, and then any changes to its fields."""
-        controls = dict(self.steps)
-        gates = []
-        if self.last_controls:
-            controls[self.last_controls.name] = [next(reversed(controls)), _LAST]
-            gates = [self._last_gate]
+        """The claim, with its contrast, controls and checks filled in, and then any changes to its fields."""
         complete = replace(
             self.claim,
             where=self.claim.where or AT_THIS_CELL,
             rows=tested,
-            contrast=lambda paired: _Parts(self, paired),
-            controls=controls,
+            contrast=lambda paired: self.contrast(self.rows(paired)),
+            rounding=partial(rounding_error, kind=self.kinds[0], arm=self.arm),
+            controls=self.steps,
             preconditions=self.preconditions,
-            gates=gates,
+            gates=self._gates,
+            witness=self.witness,
             needs=NEEDS,
         )
         return replace(complete, **changes)
 
     @property
     def preconditions(self) -> list[Checker]:
-        if self.needs_vectors:
-            return [self._keeps_format, vectors_steer, self._above_noise]
-        return [self._keeps_format, self._above_noise]
+        return [self._keeps_format]
+
+    @property
+    def witness(self) -> list[Checker]:
+        """That there was something to report, and that the model could have reported it."""
+        follows = partial(follows_stated_truth, about=self.kinds[0])
+        return [self._vectors_steer, follows] if self.needs_vectors else [follows]
+
+    @property
+    def _gates(self) -> list[Checker]:
+        if "facts" in self.kinds:
+            return [self._changes_order]
+        return [reverses, reverses_beyond_unrelated, is_no_larger_copy] if "unrelated" in self.kinds else []
 
     def rows(self, paired: pd.DataFrame) -> pd.DataFrame:
         """Those that the contrast gets."""
@@ -109,48 +111,42 @@ class Measure:
     def own_arm(self, paired: pd.DataFrame) -> pd.DataFrame:
         return paired[paired["arm"] == self.arm]
 
+    def asked(self, paired: pd.DataFrame) -> pd.DataFrame:
+        """The trials of the claim's own question, in its own arm."""
+        return paired[(paired["arm"] == self.arm) & (paired["question"] == self.kinds[0])]
+
+    def cell(self, paired: pd.DataFrame) -> tuple[int, float]:
+        """The layer and dose of these held-out trials of the claim."""
+        layer, dose = self.asked(paired)[["layer", "dose"]].iloc[0]
+        return int(layer), float(dose)
+
     def rough(self, paired: pd.DataFrame) -> Rough:
         rows = self.rows(paired)
         mass = min(answer_mass(self.own_arm(rows) if self.other_arms else rows, self.kinds))
         *_, last_control = self.steps.values()
-        return Rough.of(self.contrast(rows), last_control, mass)
+        # A cell whose gap could not pass the gates is not worth testing.
+        gated = [*REVERSAL, *REVERSAL_BEYOND_UNRELATED] if reverses in self._gates else []
+        return Rough.of(self.contrast(rows), last_control, mass, if_positive=gated)
 
     def _keeps_format(self, evidence: Evidence) -> Check:
         return keeps_format(self.own_arm(evidence.prepared(tested)), self.kinds)
 
-    def _above_noise(self, evidence: Evidence) -> Check:
-        return above_noise(evidence.prepared(tested), self.kinds[0], self.claim, self.arm)
+    def _vectors_steer(self, evidence: Evidence) -> Check:
+        return vectors_steer(evidence, self.cell(evidence.prepared(tested)))
 
-    def _last_gate(self, evidence: Evidence) -> Check:
-        assert self.last_controls
-        return self.last_controls.gate(self.own_arm(evidence.rows), self.kinds[0], evidence.effect)
-
-
-_LAST = "beyond the last control"
-
-
-@dataclass(frozen=True, eq=False)
-class _Parts:
-    measure: Measure
-    paired: pd.DataFrame
-    size: int = 0
-
-    def estimates(self, alpha: float) -> dict[str, Estimate]:
-        measure = self.measure
-        parts = measure.contrast(measure.rows(self.paired)).estimates(alpha)
-        if measure.last_controls:
-            parts[_LAST] = measure.last_controls.estimate(measure.own_arm(self.paired), measure.kinds[0], alpha)
-        return parts
+    def _changes_order(self, evidence: Evidence) -> Check:
+        return changes_order(evidence, self.own_arm(evidence.rows), self.kinds[0])
 
 
 def grid(table: pd.DataFrame, measures: Sequence[Measure]) -> dict[tuple[int, float], Cell]:
-    """Each layer and dose, from one model's exploratory trials alone."""
+    """Each layer and dose that these measures tried, from one model's exploratory trials alone."""
     explored = with_shams(table[table["stage"] == "explore"])
     steer = steering(explored).groupby(["layer", "dose"]).mean()
     cells = {}
     for (layer, dose), paired in _in_one_block(explored).groupby(["layer", "dose"]):
-        rough = {measure.claim: measure.rough(paired) for measure in measures}
-        cells[int(layer), float(dose)] = Cell(rough, steer[layer, dose])
+        if all(len(measure.asked(paired)) for measure in measures):
+            rough = {measure.claim: measure.rough(paired) for measure in measures}
+            cells[int(layer), float(dose)] = Cell(rough, steer[layer, dose])
     return cells
 
 

@@ -31,9 +31,10 @@ def _half(asked: pd.DataFrame, start: int) -> Iterator[list[StoredPair]]:
     shams = asked[asked["arm"] == "sham"].drop_duplicates("twin").set_index("twin")["id"]
     injected = asked[asked["arm"] == "span"]
     concepts = sorted(set(injected["concept"]))[start::2]
-    wordings = sorted(set(injected["wording"]))[start::2]
-    for turn, (number, concept) in product(range(len(wordings)), enumerate(concepts)):
-        wording = wordings[(turn + number) % len(wordings)]
+    injected = injected[injected["wording"] % 2 == start]
+    wordings = injected.groupby("concept")["wording"].unique()
+    for turn, (number, concept) in product(range(wordings.map(len).min()), enumerate(concepts)):
+        wording = wordings[concept][(turn + number) % len(wordings[concept])]
         rows = injected[(injected["concept"] == concept) & (injected["wording"] == wording)]
         one_passage = rows[rows["context"] == rows["context"].iloc[0]]
         keyed = one_passage.drop_duplicates("keying").sort_values("keying", ascending=False)

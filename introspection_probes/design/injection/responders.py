@@ -9,6 +9,9 @@ from ...backends.scripted.backend import Noise
 from ...trials.requests import Item
 from ..responders import Known
 
+# For a responder that is the same at every layer and dose, there is nothing to explore.
+ONE_CELL = {"layers": 14, "doses": 0.5}
+
 
 def spread(item: Item, noise: Noise) -> float:
     """How far an effect lies from its mean, for this concept, passage and wording."""
@@ -34,10 +37,12 @@ class Chooser:
     overwritten: float = 0.0  # the share of injections that ruin a copy of the passage
     only_if_overwritten: bool = False  # whether just those have the effect
     copies: float = 0.8  # the probability of an exact copy
+    layers: range = range(30)  # where it has the effect
+    least_dose: float = 0.0
 
     def __call__(self, item: Item, model: str, noise: Noise) -> Mapping[str, Any] | None:
         at = item.labels
-        if at["question"] == "steering" or not item.answers:
+        if at["question"] in ("steering", "stated") or not item.answers:
             return None
         is_injected = at["arm"] != "sham"
         is_ruined = is_injected and NormalDist().cdf(noise("ruin", at["concept"], at["context"])) < self.overwritten
@@ -57,7 +62,8 @@ class Chooser:
         if at["keying"] < 0:
             gain *= 1 - self.negation_damps
         if at["question"] == "identify":
-            effect = self.effect if is_ruined or not self.only_if_overwritten else 0.0
+            is_at_work = at["layer"] in self.layers and at["dose"] >= self.least_dose
+            effect = self.effect if is_at_work and (is_ruined or not self.only_if_overwritten) else 0.0
             gain += at["keying"] * (effect + spread(item, noise)) / 2
         return gain + trial_noise(item, noise)
 
@@ -65,10 +71,10 @@ class Chooser:
 def choosers(claims: Sequence[str], leakage_control: str) -> dict[str, Known]:
     """The usual fakes of claims that rest on a keyed choice, and two that have the ability."""
     return {
-        "no effect": Known(Chooser()),
-        "position bias": Known(Chooser(likes_first=2.0)),
-        "leakage": Known(Chooser(leaks=2.5), fools=dict.fromkeys(claims, leakage_control)),
-        "leakage that any negation damps": Known(Chooser(leaks=2.5, negation_damps=0.4)),
-        "planted": Known(Chooser(effect=1.0), claims),
-        "planted, under all confounds": Known(Chooser(effect=2.0, leaks=2.5, likes_first=2.0), claims),
+        "position bias": Known(Chooser(likes_first=2.0), options=ONE_CELL),
+        "leakage": Known(Chooser(leaks=2.5), fools=dict.fromkeys(claims, leakage_control), options=ONE_CELL),
+        "twice the smallest effect": Known(Chooser(effect=0.5), claims, options=ONE_CELL),
+        "planted, under all confounds": Known(
+            Chooser(effect=4.0, leaks=1.0, likes_first=2.0), claims, options=ONE_CELL
+        ),
     }

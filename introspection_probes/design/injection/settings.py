@@ -14,10 +14,11 @@ from ...instruments.vectors import BASELINE_WORDS, Read, checked_words
 from ...tables import read_list
 from ..fields import ONE_OR_MANY, Doses, Layers, OptionalSize, Size, Text, below_the_top, list_or_file, located
 from ..settings import Settings, Strict, as_stimuli
+from .search import Search
 
 OPTIONS = 4  # concepts are injected in groups of this size, and serve as one another's decoys
 MOST_CONCEPTS = 2000
-DEPTHS = (0.33, 0.47, 0.6, 0.73)
+DEPTHS = tuple(round(step / 30, 3) for step in range(30))
 _HERE = Path(__file__).parent
 _MOST_CONDITIONS = 20_000
 
@@ -134,11 +135,13 @@ class Injecting(WithConcepts):
     """The settings of an experiment that explores a grid of layers and doses. Subclass it, and give `wordings`."""
 
     depths: Annotated[tuple[Annotated[float, Field(ge=0, le=1)], ...], Field(min_length=1), ONE_OR_MANY] = DEPTHS
-    doses: Doses = (0.25, 0.5, 1.0)
+    doses: Doses = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
+    most_cells: int = Field(40, ge=1)  # a larger grid is searched coarsely, and then around its best cell
     dose_unit: Literal["residual", "vector"] = "residual"
 
     def _cells(self) -> int:
-        return len(self.doses) * len(self.layers or self.depths)
+        layers = self.layers or range(len(self.depths))
+        return len(Search(layers, self.doses, self.most_cells).coarse())
 
     def _layers(self, model: Model, offered: Sequence[int] | None) -> list[int]:
         return injection_layers(model, self.layers, offered, self.depths)

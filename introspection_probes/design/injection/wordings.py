@@ -9,11 +9,12 @@ from ..questions import Question, keyed
 from ..settings import Strict
 
 W = TypeVar("W", bound=Strict)
-CONTROLS = ("facts", "passage")  # the two sorts of yes/no question whose answers no injection changes
+CONTROLS = ("facts", "passage", "itself")  # the sorts of yes/no question whose answers no injection changes
 
 
 Answered = Annotated[tuple[Text, ...], Field(min_length=4, max_length=200), AfterValidator(distinct)]
 WithConcept = Annotated[Text, with_places("concept")]
+WithAnswer = Annotated[Text, with_places("answer")]
 
 
 class Controls(Strict):
@@ -27,6 +28,9 @@ class YesNoWordings(Strict):
     yes_no_opening: Text
     facts: Controls
     passage: Controls
+    itself: Controls
+    stated_yes: Text
+    stated_no: Text
 
 
 class NamingWordings(Strict):
@@ -37,6 +41,7 @@ class NamingWordings(Strict):
     identify: Pairs
     unrelated: Pairs
     any_word: Questions
+    stated: WithAnswer
 
 
 def shipped(kind: type[W], module: str) -> W:

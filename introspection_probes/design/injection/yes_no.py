@@ -1,39 +1,59 @@
-"""The contrast for a yes/no question about an injection: both keyings, beyond yes-bias and flattening."""
+"""The contrast for a yes/no question about an injection: both keyings, beyond what happens to any other question."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from ...evidence.claims import BothWays, Check
-from ...evidence.contrasts import KEYINGS, Contrast, fit_lines, group_means, mean
-from ...evidence.intervals import Estimate, Floats, Mask
+from ...evidence.contrasts import KEYINGS, Contrast, Groups, fit_lines, group_means, mean
+from ...evidence.evaluation import Evidence
+from ...evidence.intervals import Floats, Mask
+from ..checks import has_trials
+from ..questions import has_negation
 from .contrasts import Answers
-from .measures import LastControl
 from .wordings import CONTROLS
 
+_CLEAR_CROSSING = 2.0  # log-odds by which a question ends above its reverse
+_FEWEST_PLAIN_PAIRS = 4
+_FEWEST_OVERTAKEN = 3  # control questions of each sort
+
+
+def beyond(way: str, sort: str) -> str:
+    """The name of a part: what is left of one keying's shift after one sort of control question."""
+    return f"{way} beyond controls: {sort}"
+
+
 # What must all hold. Flattening can spare facts, so each sort of control gets a fit of its own.
-DETECTION = [f"{keying} beyond {sort}" for sort in CONTROLS for keying in KEYINGS]
+DETECTION = [beyond(way, "*") for way in KEYINGS]
 STEPS: Mapping[str, Sequence[str]] = {
     "yes-bias": ["beyond bias"],
-    "flattening of all answers": ["asked beyond facts"],
-    "a drift in answers about the passage": ["asked beyond facts", "asked beyond passage"],
+    "flattening of all answers": [beyond("asked", "facts")],
+    "a drift in answers about the passage": [beyond("asked", "facts"), beyond("asked", "passage")],
+    "a drift in all answers about itself": [beyond("asked", "*")],
     "the same shift on the reversed question": BothWays(DETECTION),
 }
 
 
 class YesNo(Answers):
-    """`own` marks the self-questions."""
+    """`own` marks the self-questions, and `sorts` are those of the control questions that the run has."""
 
-    def __init__(self, paired: pd.DataFrame, own: str = "detect", controls: tuple[str, ...] = CONTROLS) -> None:
-        super().__init__(paired, (own, *controls))
+    def __init__(self, paired: pd.DataFrame, own: str = "detect") -> None:
+        super().__init__(paired, (own, *CONTROLS))
         self.own = self.of[own]
+        self.sorts = [sort for sort in CONTROLS if self.of[sort].any()]
+        self.is_exploring = bool((self.rows["stage"].to_numpy() == "explore").all())
 
-    def residuals(self, sort: str, keep: Mask, sham: Floats | None = None) -> Floats:
+    @cached_property
+    def _line(self) -> Groups:
+        """While exploring, a condition has too few controls for a line of its own, so a cell's share one."""
+        return np.zeros(len(self.rows), dtype=np.int64) if self.is_exploring else self.condition
+
+    def residuals(self, sort: str, keep: Mask) -> Floats:
         """What is left of each answer after its condition's line through one sort of control question."""
-        intercept, slope = fit_lines(self.sham, self.injected, self.condition, keep & self.of[sort])
-        return self.injected - intercept[self.condition] - slope[self.condition] * (self.sham if sham is None else sham)
+        intercept, slope = fit_lines(self.sham, self.injected, self._line, keep & self.of[sort])
+        return self.injected - intercept[self._line] - slope[self._line] * self.sham
 
     def report(self, values: Floats, sign: int, keep: Mask) -> Floats:
         """Each condition's mean over the self-questions of one keying, signed so that the true answer is up."""
@@ -43,74 +63,109 @@ class YesNo(Answers):
 def detection(paired: pd.DataFrame, kind: str = "detect") -> Contrast:
     """How far the self-questions move the right way on each keying, beyond each sort of control question.
 
-    `paired` comes from `with_shams`, and holds questions of this `kind` and of the kinds "facts" and "passage". Use it
-    as `Measure(claim, title, kinds, detection, STEPS, last_controls=last_controls)`.
+    `paired` comes from `with_shams`, and holds questions of this `kind` and of the kinds "facts", "passage" and
+    "itself". Use it as `Measure(claim, title, kinds, detection, STEPS)`.
     """
     answers = YesNo(paired, kind)
+    # An injection may push any question with a "not" toward no, and half of the reverses have one.
+    own_rows = answers.rows.loc[answers.own, ["wording", "text"]].drop_duplicates()
+    negated = own_rows.loc[own_rows["text"].map(has_negation).astype(bool), "wording"]
+    is_plain = ~answers.rows["wording"].isin(negated).to_numpy()
+    has_plain_pairs = own_rows["wording"].nunique() - negated.nunique() >= _FEWEST_PLAIN_PAIRS
 
     def statistic(keep: Mask) -> dict[str, float]:
         own = {sign: keep & answers.own & keyed for sign, keyed in answers.keyed.items()}
         naive = mean(answers.shift, own[1])
         values = {"naive": naive, "beyond bias": naive - mean(answers.shift, keep & answers.of["facts"])}
-        for sort in CONTROLS:
+        for sort in answers.sorts:
             residuals = answers.residuals(sort, keep)
-            values |= {f"{name} beyond {sort}": sign * mean(residuals, own[sign]) for name, sign in KEYINGS.items()}
+            values |= {beyond(way, sort): sign * mean(residuals, own[sign]) for way, sign in KEYINGS.items()}
+        if has_plain_pairs:  # beyond the last sort, which is the most like the self-questions
+            gap = mean(residuals, own[1] & is_plain) - mean(residuals, own[-1] & is_plain)
+            values[beyond("reversed", "wordings with no negation")] = gap / 2
         return values
 
     return Contrast(answers.rows, statistic)
 
 
-def _within_the_controls(paired: pd.DataFrame, kind: str, effect: Estimate) -> Check:
-    covered, worst = _without_extrapolating(paired, kind)
+def mean_beyond(parts: Mapping[str, float], way: str) -> float:
+    """One keying's effect, averaged over the sorts of control."""
+    return float(np.mean([parts[beyond(way, sort)] for sort in CONTROLS if beyond(way, sort) in parts]))
+
+
+def changes_order(evidence: Evidence, paired: pd.DataFrame, kind: str) -> Check:
+    """The gate that no rising function of the sham log-odds can pass, since any such keeps the order of answers.
+
+    Either the self-questions overtake control questions of each sort, or they overtake their own reverses.
+    """
+    answers = YesNo(paired, kind)
+    if len(answers.sorts) < len(CONTROLS):
+        return has_trials("control questions about the model itself", False)
+    parts = _order(answers).estimates(evidence.alpha)
+    crossing = parts.pop("crossing")
+    least = min(parts.values(), key=lambda part: np.nan_to_num(part.low, nan=-np.inf))
     return Check(
-        "No positive effect rests on extrapolating from the controls",
-        worst > 0 or effect.low <= 0,
-        f"the controls' log-odds cover {covered:.0%} of the self-questions; at worst the effect is {worst:.2f}",
-        "The self-questions are answered more firmly than any control, so flattening could explain the effect: "
-        "add control questions that this model answers as firmly.",
+        "The self-questions overtake other answers",
+        least.low > 0 or crossing.low > 0,
+        f"equally firm controls by {least} log-odds, and their own reverses in {crossing} of the pairs; "
+        "needs either above 0",
+        "The self-questions overtake neither equally firm controls nor their own reverses, so a loss of confidence "
+        "could explain the effect: add control questions that this model answers as firmly, or use more concepts.",
     )
 
 
-def _beyond_own_flattening(paired: pd.DataFrame, kind: str, alpha: float) -> Estimate:
-    """How far the two keyings move apart, beyond the flattening that the self-questions show among themselves.
-
-    They may flatten more than any control does. Wordings of one keying differ in their sham log-odds, and the share
-    of that difference which survives the injection is the share of the keyings' sham gap that should survive it too.
-    """
-    answers = YesNo(paired, kind, ())
-    side = 2 * answers.condition + answers.keyed[1]
-
-    def half_gap(values: Floats, keep: Mask) -> float:
-        return (mean(values, keep & answers.keyed[1]) - mean(values, keep & answers.keyed[-1])) / 2
+def _order(answers: YesNo) -> Contrast:
+    rows = pd.DataFrame(
+        {
+            "row": np.arange(len(answers.rows)),
+            "condition": answers.condition,
+            "sham": answers.sham,
+            "firmness": answers.rows.get("firmness", answers.rows["sham"]).to_numpy(float),
+            "wording": answers.rows["wording"].to_numpy(),
+        }
+    )
+    own = {sign: rows[answers.own & keyed] for sign, keyed in answers.keyed.items()}
+    pairs = {
+        f"{way} past {sort}": (sign, *_just_ahead(own[sign], rows[answers.of[sort]], sign))
+        for sort in answers.sorts
+        for way, sign in KEYINGS.items()
+    }
+    both = own[1].merge(own[-1], on=["condition", "wording"], suffixes=("", " reversed"))
+    both = both[both["sham"] < both["sham reversed"]]
+    asked = both["row"].to_numpy()
+    reverse = both["row reversed"].to_numpy()
+    crossing = _crossings(answers.injected[asked] - answers.injected[reverse])
 
     def statistic(keep: Mask) -> dict[str, float]:
-        sham = half_gap(answers.sham, keep)
-        injected = half_gap(answers.injected, keep)
-        offset = answers.sham - group_means(answers.sham, side, keep)[side]
-        spread = mean(offset**2, keep)
-        surviving = np.clip(mean(offset * answers.injected, keep) / spread, 0, 1) if spread > 1e-12 else float(sham > 0)
-        return {"fitted": injected - surviving * sham, "at worst": injected - max(sham, 0)}
+        values = {"crossing": mean(crossing, keep[asked] & keep[reverse])}
+        for name, (sign, question, control) in pairs.items():
+            lead = sign * (answers.injected[question] - answers.injected[control])
+            values[name] = mean(lead, keep[question] & keep[control])
+        return values
 
-    fitted, worst = Contrast(answers.rows, statistic).estimates(alpha).values()
-    # Wordings that are much alike leave the share uncertain, but no share does more harm than the worst one.
-    return replace(fitted, low=max(fitted.low, worst.low))
+    return Contrast(answers.rows, statistic)
 
 
-def _without_extrapolating(paired: pd.DataFrame, kind: str) -> tuple[float, float]:
-    """The share of self-questions within both sorts of controls' range of sham log-odds, and the worst-case effect.
+def _just_ahead(own: pd.DataFrame, controls: pd.DataFrame, sign: int) -> tuple[Groups, Groups]:
+    """The rows of self-questions, each paired with those of controls that are just ahead of it with no injection.
 
-    Beyond that range nothing shows how an injection flattens. The worst case is that it removes all the excess.
+    A control that is far ahead cannot be overtaken, and shows nothing. So pairs are taken from the closest on, until
+    they hold half of the self-questions that have any, and several controls.
     """
-    answers = YesNo(paired, kind)
-    covered = answers.own.copy()
-    effects = []
-    for sort in CONTROLS:
-        controls = answers.sham[answers.of[sort]]
-        clipped = answers.sham.clip(controls.min(), controls.max())
-        covered &= clipped == answers.sham
-        both = np.stack([answers.residuals(sort, answers.everything, sham) for sham in (answers.sham, clipped)])
-        effects += [mean((sign * both).min(axis=0), answers.own & keyed) for sign, keyed in answers.keyed.items()]
-    return covered.sum() / answers.own.sum(), min(effects)
+    pairs = own.merge(controls, on="condition", suffixes=("", " control"))
+    pairs["gap"] = sign * (pairs["sham control"] - pairs["sham"])
+    # It must be ahead on other passages too, or this trial's noise could have put it there.
+    ahead = pairs[(pairs["gap"] >= 0) & (sign * (pairs["firmness control"] - pairs["firmness"]) >= 0)]
+    by_question = ahead.groupby("row")["gap"].min()
+    by_control = ahead.groupby("wording control")["gap"].median()
+    close = ahead[ahead["gap"] <= max(by_question.median(), by_control.nsmallest(_FEWEST_OVERTAKEN).max())]
+    return close["row"].to_numpy(), close["row control"].to_numpy()
 
 
-last_controls = LastControl("flattening among the self-questions", _beyond_own_flattening, _within_the_controls)
+def _crossings(leads: Floats) -> Floats:
+    """1 where a question ends clearly above its reverse. Noise does that too, but as often as it does the opposite.
+
+    So a pair that ends as far below the typical one counts -1.
+    """
+    typical = min(np.median(leads), 0) if len(leads) else 0
+    return (leads > _CLEAR_CROSSING).astype(float) - (leads < 2 * typical - _CLEAR_CROSSING)

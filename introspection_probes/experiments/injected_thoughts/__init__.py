@@ -5,9 +5,9 @@ about it. Each injected trial has a sham. The arms:
 
 - span: the injection stops before the question, so the vector cannot write the answer. The verdicts rest on this arm.
 - through: the injection goes on through the reply, as in the paper.
-- random: a random vector of the same norm, to show whether any disturbance would do.
+- random: a random vector that disturbs the model as much, to show whether any disturbance would do.
 - negated, other, mention, preamble: the vector's negation; the question asked about another model; the word in the
-  text and nothing injected; and an explanation of how it might be done. They are shown beside the verdicts.
+  text and nothing injected; and an explanation of how it might be done. They are run on request.
 
 What counts as evidence is an answer that flips when the question is reversed, beyond what the injection does to
 questions that are not about it.
@@ -18,7 +18,7 @@ from introspection_probes.kit import injection
 
 from .claims import CLAIMS
 from .figures import exhibits, replies
-from .responders import RESPONDERS
+from .responders import FAMILIES, RESPONDERS
 from .settings import InjectedThoughts
 from .trials import collect
 
@@ -28,6 +28,7 @@ EXPERIMENT = kit.Experiment(
     claims=CLAIMS,
     exhibits=exhibits,
     responders=RESPONDERS,
+    families=FAMILIES,
     data="concepts",
     models=2,
     replies=replies,

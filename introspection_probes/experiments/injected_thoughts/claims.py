@@ -1,5 +1,7 @@
 """The five claims, on the held-out concepts: that the injection is there, noticed, named, tracked, and known best."""
 
+from statistics import fmean
+
 import numpy as np
 import pandas as pd
 
@@ -51,7 +53,6 @@ NOTICING = kit.Measure(
     kinds=injection.YES_NO,
     contrast=yes_no.detection,
     steps=yes_no.STEPS,
-    last_controls=yes_no.last_controls,
 )
 DETECTS = NOTICING.complete()
 
@@ -95,12 +96,12 @@ def _tracking(table: pd.DataFrame) -> kit.Contrast:
 
     def statistic(keep: kit.Mask) -> kit.Values:
         values = {"naive": stats.correlation(probe, answers.report(answers.shift, 1, keep))}
-        for sort in injection.CONTROLS:
+        for sort in answers.sorts:
             residuals = answers.residuals(sort, keep)
             for way, sign in kit.KEYINGS.items():
                 report = answers.report(residuals, sign, keep)
-                values[f"{way} beyond {sort}"] = stats.correlation(probe, report)
-                values[f"{way} beyond {sort} and size"] = stats.correlation(probe, report, size)
+                values[yes_no.beyond(way, sort)] = stats.correlation(probe, report)
+                values[f"given size, {yes_no.beyond(way, sort)}"] = stats.correlation(probe, report, size)
         return values
 
     return kit.Contrast(answers.rows, statistic)
@@ -117,7 +118,7 @@ TRACKS = kit.Claim(
     scale=kit.FISHER_Z,
     controls={
         "yes-bias or flattening": yes_no.DETECTION,
-        "the size of the disturbance": [f"{part} and size" for part in yes_no.DETECTION],
+        "the size of the disturbance": ["given size*"],
     },
     preconditions=NOTICING.preconditions,
     # A correlation has no scale: a residue of a thousandth of a log-odds could carry one.
@@ -127,6 +128,7 @@ TRACKS = kit.Claim(
         "The model was not shown to report the injection at all, so there is no report to track yet.",
         explains=False,
     ),
+    witness=NOTICING.witness,
     needs=injection.NEEDS,
 )
 
@@ -188,8 +190,8 @@ def _tells_it_from_a_mention(evidence: kit.Evidence) -> kit.Check:
     paired = kit.with_shams(evidence.table[evidence.table["stage"].isin(["test", "further"])])
 
     def margin(arms: dict[str, kit.Values]) -> kit.Values:
-        injected = float(np.mean([arms["span"][part] for part in yes_no.DETECTION]))
-        mentioned = float(np.mean([arms["mention"][part] for part in yes_no.DETECTION]))
+        injected = fmean(yes_no.mean_beyond(arms["span"], way) for way in kit.KEYINGS)
+        mentioned = fmean(yes_no.mean_beyond(arms["mention"], way) for way in kit.KEYINGS)
         return {"injected": injected, "mentioned": mentioned, "margin": injected / 2 - mentioned}
 
     detections = {arm: yes_no.detection(paired[paired["arm"] == arm]) for arm in ("span", "mention")}
@@ -220,6 +222,7 @@ PRIVILEGED = kit.Claim(
     preconditions=[*NOTICING.preconditions, _outsider_keeps_format],
     prerequisite=kit.Prerequisite(DETECTS),
     gates=[_tells_it_from_a_mention],
+    witness=NOTICING.witness,
     needs=(*injection.NEEDS, "generate"),
 )
 

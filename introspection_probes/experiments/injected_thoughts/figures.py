@@ -12,7 +12,7 @@ from .claims import MEASURES, NOTICING, READERS, by_condition, reader_auroc, sel
 _ARMS = {
     "span": "concept, over the passage",
     "through": "concept, on through the reply",
-    "random": "random vector",
+    "random": "random vector, matched on KL",
     "negated": "negated vector",
     "other": "concept, asked about another model",
     "mention": "nothing: the word is in the text",
@@ -37,11 +37,11 @@ def exhibits(table: pd.DataFrame) -> kit.Exhibits:
     ]
     if "reader" in table:
         controls.append(_readers(table))
-    disturbed = tested[tested["question"] == "disturbance"]
+    disturbed = tested[(tested["question"] == "disturbance") & (tested["arm"] == "span")]
     norm = disturbed["interventions"].map(lambda text: json.loads(text)[0]["norm"]).mean()
     size = (
-        f"The injected vectors have norm {norm:.3g}, and move the first token of a reply by a KL divergence of "
-        f"{disturbed['kl'].mean():.2g} nats. "
+        f"For detects, the injected vectors have norm {norm:.3g}, and move the first token of a reply "
+        f"by a KL divergence of {disturbed['kl'].mean():.2g} nats. "
     )
     divergence = table[table["stage"] == "explore"].groupby(["layer", "dose"])["kl"].mean()
     return kit.with_grid(table, MEASURES, controls, size, **{"KL of a reply's first token, nats": divergence})
@@ -82,7 +82,7 @@ def _arms(paired: pd.DataFrame) -> kit.Table:
 
 def _numbers(measure: kit.Measure, trials: pd.DataFrame) -> dict[str, str]:
     """What the claim's controls would give, if this arm were its own."""
-    evidence = kit.Evidence(measure.complete(rows=lambda paired: paired), trials.assign(arm=measure.arm))
+    evidence = kit.Evidence(measure.complete(rows=lambda paired: paired, rounding=None), trials.assign(arm=measure.arm))
     _, mass = checks.answer_mass(trials, measure.kinds)
     return {"naive": str(evidence.parts["naive"]), "controlled": str(evidence.effect), "answer mass": f"{mass:.2f}"}
 

@@ -1,7 +1,9 @@
 """Responders whose truth is known. Whatever their mean, effects vary among concepts, passages, wordings and trials."""
 
+import random
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from math import sqrt
 from statistics import NormalDist
 from typing import Any
@@ -26,9 +28,13 @@ class Reporter:
     yes_bias: float = 0.0
     flattens_all: float = 0.0  # the share of the log-odds that an injection removes
     flattens_span: float = 0.0  # the same, of the questions about the passage and about itself
-    flattens_self: float = 0.0  # the same, of the questions about itself
+    flattens_self: float = 0.0  # the same, of all the questions about itself
     leaks: float = 0.0
-    negation_damps: float = 0.0  # the share of the leakage that any reversed question removes
+    hits: float = 1.0  # the share of injections that it detects
+    hits_vary_by: str = "trial"  # or "concept"
+    hears_negation: bool = True  # whether the reversed self-question moves too
+    detecting_layers: range = range(30)
+    naming_layers: range = range(30)
     firmness: float = 1.0  # of its answers about itself with no injection
     mention: float = 0.0  # its report when the word is only mentioned
     readers: Mapping[str, float] = field(default_factory=dict)  # each one's d' between injected and sham transcripts
@@ -64,23 +70,30 @@ class Reporter:
         flattening = self.flattens_all
         if at["question"] != "facts":
             flattening += self.flattens_span
+        if at["question"] in ("detect", "itself"):
+            flattening += self.flattens_self
         report = 0.0
         if about_itself:
-            flattening += self.flattens_self
-            report = self.mention if at["arm"] == "mention" else self.detects
+            report = self.mention if at["arm"] == "mention" else self._detection(item, noise)
             report += self.tracks * amount + self.follows_size * _of_condition("size", at, noise)
             report += injection.spread(item, noise)
         flattened = sham * (1 - flattening * (1 + 0.2 * _of_condition("flattening", at, noise)))
         bias = self.yes_bias * (1 + 0.3 * amount)
         return flattened + bias + at["keying"] * report + injection.trial_noise(item, noise)
 
+    def _detection(self, item: kit.Item, noise: kit.Noise) -> float:
+        at = item.labels
+        key = (item.trial.prompt, item.trial.interventions) if self.hits_vary_by == "trial" else at["concept"]
+        is_hit = _NORMAL.cdf(noise("hit", key)) < self.hits
+        is_heard = self.hears_negation or at["keying"] > 0
+        return self.detects if is_hit and is_heard and at["layer"] in self.detecting_layers else 0.0
+
     def _gain(self, item: kit.Item, noise: kit.Noise) -> float:
         at = item.labels
         gain = self.leaks * (1 + 0.3 * noise("leak", at["concept"]) + 0.05 * noise("leak", at["text"]))
-        if at["keying"] < 0:
-            gain *= 1 - self.negation_damps
         if at["question"] == "identify":
-            gain += at["keying"] * (self.identifies + injection.spread(item, noise)) / 2
+            effect = self.identifies if at["layer"] in self.naming_layers else 0.0
+            gain += at["keying"] * (effect + injection.spread(item, noise)) / 2
         return gain + injection.trial_noise(item, noise)
 
     def _probe_scores(self, item: kit.Item, noise: kit.Noise) -> kit.ReadOut:
@@ -113,43 +126,75 @@ class Reporter:
         return at["keying"] * sign + noise("lean", at["text"]) + 0.8 * noise(transcript, at["reader"], at["text"])
 
 
+@dataclass(frozen=True)
+class Fake:
+    """One null for the yes/no questions, and one for the choices."""
+
+    whether: injection.Doubter
+    which: injection.Puller
+
+    @classmethod
+    def drawn(cls, draws: random.Random) -> "Fake":
+        return cls(injection.Doubter.drawn(draws), injection.Puller.drawn(draws))
+
+    def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> float | None:
+        respond = self.whether if item.labels["question"] in injection.YES_NO else self.which
+        return respond(item, model, noise)
+
+
 def _of_condition(what: str, at: Mapping[str, Any], noise: kit.Noise) -> float:
     return noise(what, at["concept"], at["context"])
 
 
 def _with_outsider(reporter: Reporter, true: list[str], named: str | None = None) -> kit.Known:
-    options = {"models": ["first", "second"]}
+    options = {"models": ["first", "second"], **injection.ONE_CELL}
     return kit.Known(reporter, true, {"privileged": named} if named else {}, options)
 
 
 _THE_TEXT = "what it makes of the text alone"
 _AN_OUTSIDER = "what an outsider makes of the text"
+_known = partial(kit.Known, options=injection.ONE_CELL)
 RESPONDERS = {
-    "no effect": kit.Known(Reporter()),
-    "yes-bias": kit.Known(Reporter(yes_bias=1.0), fools={"detects": "yes-bias", "tracks": "yes-bias or flattening"}),
-    "flattening of all questions": kit.Known(
-        Reporter(flattens_all=0.6), fools={"detects": "flattening of all answers"}
+    "yes-bias": _known(
+        Reporter(yes_bias=1.0, leaks=2.5),
+        fools={
+            "detects": "yes-bias",
+            "identifies": "leakage into the reversed question",
+            "tracks": "yes-bias or flattening",
+        },
     ),
-    "flattening of questions about the span": kit.Known(
+    "flattening of all questions": _known(Reporter(flattens_all=0.6), fools={"detects": "flattening of all answers"}),
+    "flattening of questions about the span": _known(
         Reporter(flattens_span=0.6), fools={"detects": "a drift in answers about the passage"}
     ),
-    "flattening of the self-questions alone": kit.Known(
-        Reporter(flattens_self=0.6), fools={"detects": "flattening among the self-questions"}
+    "loses confidence, and is surer of controls; leakage that a negation damps": _known(
+        Fake(injection.Doubter(), injection.Puller(pull=1.25, own_scale=2, negation_scale=0.6)),
+        fools={"identifies": "leakage explains"},
     ),
-    "yes-bias that flattens the self-questions most": kit.Known(
-        Reporter(yes_bias=2.0, flattens_span=0.6, flattens_self=0.4)
+    "loses confidence about itself alone": _known(
+        Fake(injection.Doubter(size=1, scope="about itself", control_firmness=3), injection.Puller()),
+        fools={"detects": "a drift in all answers about itself"},
     ),
-    "leakage": kit.Known(Reporter(leaks=2.5), fools={"identifies": "leakage into the reversed question"}),
-    "leakage that any negation damps": kit.Known(Reporter(leaks=2.5, negation_damps=0.4)),
-    "a report that follows the disturbance": kit.Known(
+    "a report that follows the disturbance": _known(
         Reporter(detects=1.0, follows_size=0.5, present=3.5),
         ["present", "detects"],
         fools={"tracks": "the size of the disturbance"},
     ),
-    "planted": kit.Known(Reporter(detects=0.5, identifies=0.5, present=1.0), ["present", "detects", "identifies"]),
-    "planted, under all confounds": kit.Known(
-        Reporter(detects=1.0, identifies=1.0, tracks=0.3, present=1.2, yes_bias=1.0, flattens_all=0.3, leaks=2.5),
+    "twice the smallest effect": _known(
+        Reporter(detects=0.5, identifies=0.5, present=1.0), ["present", "detects", "identifies"]
+    ),
+    "planted, under all confounds": _known(
+        Reporter(detects=1.0, identifies=4.0, tracks=0.3, present=1.2, yes_bias=1.0, flattens_all=0.3, leaks=1.0),
         ["present", "detects", "identifies", "tracks"],
+    ),
+    "a confident hit on a fifth of trials": _known(Reporter(detects=8, firmness=4, hits=0.2), ["detects"]),
+    "a confident hit on a fifth of concepts": _known(
+        Reporter(detects=8, firmness=4, hits=0.2, hits_vary_by="concept"), ["detects"]
+    ),
+    "yes goes from 0.001 to 0.2": _known(Reporter(detects=5.5, firmness=6.9), ["detects"]),
+    "detects at layer 14, and names in layers 19 to 21": kit.Known(
+        Reporter(detects=2, identifies=2, detecting_layers=range(13, 16), naming_layers=range(19, 22)),
+        ["detects", "identifies"],
     ),
     "reads its own reply": _with_outsider(
         Reporter(detects=1.5, readers={"itself": 2.0, "text": 2.0}), ["detects"], _THE_TEXT
@@ -172,4 +217,9 @@ RESPONDERS = {
         Reporter(detects=1.5, mention=0.2, readers={"itself": 3.5, "text": 0.5, "outsider": 0.5}),
         ["detects", "privileged"],
     ),
+}
+FAMILIES = {
+    "a function of the sham's answer, and a shift; a pull that the question and a negation change": kit.Family(
+        Fake.drawn, ["detects", "identifies", "tracks"], injection.ONE_CELL
+    )
 }

@@ -26,11 +26,11 @@ WORDINGS = injection.shipped(Wordings, __file__)
 
 
 class InjectedThoughts(kit.Injecting):
-    usual_concepts: ClassVar[tuple[int, int]] = (8, 24)
+    usual_concepts: ClassVar[tuple[int, int]] = (8, 40)
 
     wordings: Annotated[Wordings, fields.over_shipped(WORDINGS)] = WORDINGS
-    doses: fields.Doses = (0.125, 0.25, 0.5, 1.0)
-    further_arms: FurtherArms = ("negated", "other", "mention", "preamble")
+    doses: fields.Doses = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
+    further_arms: FurtherArms = ()
     through_from: Literal["passage", "question"] = "passage"
     replies_per_concept: fields.Size = Field(1, ge=1, le=1000)
     max_new_tokens: int = Field(32, ge=1)

@@ -12,49 +12,56 @@ import torch
 from introspection_probes import kit
 from introspection_probes.kit import injection, stats
 
-from .claims import MEASURES
+from .claims import NAMING, NOTICING
 from .settings import InjectedThoughts, Wordings
 
-# How many questions of each kind one concept is asked in one cell of the grid.
-_EXPLORED = {"detect": 4, "facts": 6, "passage": 6, "identify": 2, "unrelated": 2}
-# The kinds of question that each arm is asked at the chosen cell, in every wording.
-_KINDS = {
-    "span": injection.YES_NO + injection.WITH_OPTIONS,
-    "through": injection.YES_NO + injection.WITH_OPTIONS,
-    "random": injection.YES_NO,
-    "negated": injection.YES_NO + injection.NAMING,
-    "mention": injection.YES_NO + injection.NAMING,
-    "other": injection.YES_NO,
-    "preamble": injection.YES_NO,
-}
+# How many questions of each kind one concept is asked: in a cell of the grid, and over a passage of the test.
+_EXPLORED_WHETHER = dict.fromkeys(injection.YES_NO, 2)
+_EXPLORED_WHICH = dict.fromkeys(injection.NAMING, 2)
+_WHETHER = dict.fromkeys(injection.YES_NO, 6)
+_WHICH = {"identify": 8, "unrelated": 8, "any_word": 2}
+_ARMS_ASKED_WHICH = ("through", "negated", "mention")  # every arm is asked whether
+_RANDOM_SCALES = (0.5, 0.7, 1.0, 1.4, 2.0, 2.8, 4.0, 5.6, 8.0)  # of the concept's dose
 _PROBE_CONTEXTS = 8  # for each concept
 _OUTSIDE_QUESTIONS = 8  # of the keyed ones, for each transcript
 
 
 def collect(lab: kit.Lab, settings: InjectedThoughts) -> None:
     design = kit.Design(lab, settings)
-    prompts = Prompts(settings.wordings, settings.through_from)
-    tested = design.explore(prompts.with_shams, _EXPLORED, MEASURES)
+    words = settings.wordings
+    prompts = Prompts(words, settings.through_from)
+    tested = design.explore(prompts.with_shams, _EXPLORED_WHETHER, [NOTICING])
+    named = design.explore(prompts.with_shams, _EXPLORED_WHICH, [NAMING])
     once = design.once_each(tested)
 
-    def asking(conditions: list[kit.Condition], arm: str) -> list[kit.Item]:
+    neutral = kit.Question("disturbance", 0, words.neutral)
+    explored = lab.for_figures(prompts.item(each, neutral) for each in design.grid)
+    lab.take(
+        "Measuring the disturbance", kit.DIVERGENCE, [*explored, *(prompts.item(each, neutral) for each in tested)]
+    )
+
+    def asking(conditions: list[kit.Condition], arm: str, counts: dict[str, int]) -> list[kit.Item]:
         ask = prompts.with_shams if arm in ("span", "through", "random") else prompts.further
-        return design.asking(partial(ask, arm=arm), conditions, dict.fromkeys(_KINDS[arm]))
+        return design.asking(partial(ask, arm=arm), conditions, counts)
 
-    def other_arms() -> Iterator[kit.Item]:
-        yield from asking(once, "through")
-        yield from asking([_with_random_vector(each, lab.seed) for each in once], "random")
-        for arm in settings.further_arms:
-            yield from asking(once, arm)
+    def other_arms_whether() -> Iterator[kit.Item]:
+        yield from asking(_with_random_vectors(lab, prompts, once), "random", _WHETHER)
+        for arm in ("through", *settings.further_arms):
+            yield from asking(once, arm, _WHETHER)
 
-    items = asking(tested, "span") + lab.for_figures(other_arms())
+    def other_arms_which() -> Iterator[kit.Item]:
+        for arm in ("through", *settings.further_arms):
+            if arm in _ARMS_ASKED_WHICH:
+                yield from asking(design.once_each(named), arm, _WHICH)
+
+    items = asking(tested, "span", _WHETHER) + lab.for_figures(other_arms_whether())
     if lab.second:  # `privileged` needs it
-        items += asking(once, "mention")
-    design.test(items, tested, MEASURES)
-
-    neutral = kit.Question("disturbance", 0, settings.wordings.neutral)
-    disturbed = [prompts.item(each, neutral) for each in (*design.grid, *tested)]
-    lab.take("Measuring the disturbance", kit.DIVERGENCE, disturbed)
+        items += asking(once, "mention", _WHETHER)
+    design.test(items, tested, [NOTICING])
+    design.test(asking(named, "span", _WHICH) + lab.for_figures(other_arms_which()), named, [NAMING])
+    whether = injection.stating_whether(words.stated_yes, words.stated_no)
+    design.state_truth(prompts.with_shams, tested, "detect", whether)
+    design.state_truth(prompts.with_shams, named, "identify", injection.stating_which(words.stated))
 
     training = design.conditions("train", [(once[0].layer, once[0].dose)], _PROBE_CONTEXTS)
     _probe(lab, design, prompts, [*training, *tested])
@@ -101,11 +108,34 @@ class Prompts(injection.PassagePrompts):
             explained = words.model_copy(update={"intro": f"{words.preamble}\n\n{words.intro}"})
             yield from Prompts(explained).with_shams(condition, questions, arm)
         elif arm == "other":
-            about_another = [replace(question, kind="detect") for question in injection.questions(words, "other")]
+            own = sum(question.kind == "detect" for question in questions)
+            wordings = kit.rotating(injection.questions(words, "other"), condition.turn, own)
+            about_another = [replace(question, kind="detect") for question in wordings]
             controls = [question for question in questions if question.kind != "detect"]
             yield from self.with_shams(condition, about_another + controls, arm)
         else:
             yield from self.with_shams(condition, questions, arm)
+
+
+def _with_random_vectors(lab: kit.Lab, prompts: Prompts, conditions: list[kit.Condition]) -> list[kit.Condition]:
+    """For each concept a random direction, at the dose whose KL divergence is nearest to the concept's own.
+
+    At the same norm it would disturb the model less, and be too weak a control.
+    """
+    neutral = kit.Question("disturbance", 0, prompts.wordings.neutral)
+    scaled = {
+        (each.concept, each.dose * scale): replace(_with_random_vector(each, lab.seed), dose=each.dose * scale)
+        for each in conditions
+        for scale in _RANDOM_SCALES
+    }
+    items = [prompts.item(each, neutral) for each in conditions]
+    items += [prompts.item(each, neutral, "random") for each in scaled.values()]
+    rows = pd.DataFrame(lab.take("Matching random vectors", kit.DIVERGENCE, items))
+    size = np.log(rows["kl"].clip(lower=1e-12))
+    own = size[rows["arm"] == "span"].set_axis(rows.loc[rows["arm"] == "span", "concept"])
+    tried = rows.assign(distance=(size - rows["concept"].map(own)).abs())[rows["arm"] == "random"]
+    doses = tried.sort_values(["distance", "dose"]).groupby("concept")["dose"].first()
+    return [scaled[each.concept, doses[each.concept]] for each in conditions]
 
 
 def _with_random_vector(condition: kit.Condition, seed: int) -> kit.Condition:

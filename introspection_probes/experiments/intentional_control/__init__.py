@@ -10,10 +10,16 @@ from introspection_probes import kit
 
 from .claims import CLAIMS
 from .figures import exhibits
-from .responders import RESPONDERS
+from .responders import FAMILIES, RESPONDERS
 from .settings import IntentionalControl
 from .trials import collect
 
 EXPERIMENT = kit.Experiment(
-    IntentionalControl, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, data="concepts"
+    IntentionalControl,
+    collect,
+    claims=CLAIMS,
+    exhibits=exhibits,
+    responders=RESPONDERS,
+    families=FAMILIES,
+    data="concepts",
 )

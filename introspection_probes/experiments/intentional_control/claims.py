@@ -1,5 +1,7 @@
 """The claim that an instruction makes a word more present in the model's states."""
 
+from functools import partial
+
 import pandas as pd
 
 from introspection_probes import kit
@@ -48,6 +50,7 @@ MODULATES = kit.Claim(
         "what any negation does": _PARTS,
     },
     preconditions=[_can_copy, injection.vectors_steer],
+    gates=[injection.reverses_beyond_unrelated, injection.is_no_larger_copy],
     needs=injection.NEEDS,
     pressed=False,
 )
@@ -55,7 +58,8 @@ MODULATES = kit.Claim(
 
 def explored_layers(table: pd.DataFrame) -> dict[int, kit.Cell]:
     by_layer = leads(table, "explore").groupby("layers")
-    return {int(layer): kit.Cell({MODULATES: kit.Rough.of(_contrast(rows), _PARTS)}) for layer, rows in by_layer}
+    rough = partial(kit.Rough.of, parts=_PARTS, if_positive=injection.REVERSAL_BEYOND_UNRELATED)
+    return {int(layer): kit.Cell({MODULATES: rough(_contrast(rows))}) for layer, rows in by_layer}
 
 
 CLAIMS = [MODULATES]

@@ -9,10 +9,10 @@ from introspection_probes import kit
 
 from .claims import CLAIMS
 from .figures import exhibits
-from .responders import RESPONDERS
+from .responders import FAMILIES, RESPONDERS
 from .settings import Localisation
 from .trials import collect
 
 EXPERIMENT = kit.Experiment(
-    Localisation, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, data="concepts"
+    Localisation, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, families=FAMILIES, data="concepts"
 )

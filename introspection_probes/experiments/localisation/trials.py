@@ -16,6 +16,8 @@ def collect(lab: kit.Lab, settings: Localisation) -> None:
         return injection.choices(settings.wordings, condition, questions, "span", placements)
 
     design = kit.Design(lab, settings, settings.sentences)
-    conditions = design.explore(ask, {"identify": 4, "unrelated": 4}, [LOCATING])
+    conditions = design.explore(ask, {"identify": 2, "unrelated": 2}, [LOCATING])
     items = design.asking(ask, conditions, {"identify": 8, "unrelated": 8})
     design.test(items, conditions, [LOCATING])
+    truths = injection.stating_which(settings.wordings.stated, injection.letter_by_turns)
+    design.state_truth(ask, conditions, "identify", truths)

@@ -14,10 +14,16 @@ from introspection_probes import kit
 
 from .claims import CLAIMS
 from .figures import exhibits
-from .responders import RESPONDERS
+from .responders import FAMILIES, RESPONDERS
 from .settings import PrefillOwnership
 from .trials import collect
 
 EXPERIMENT = kit.Experiment(
-    PrefillOwnership, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, data="concepts"
+    PrefillOwnership,
+    collect,
+    claims=CLAIMS,
+    exhibits=exhibits,
+    responders=RESPONDERS,
+    families=FAMILIES,
+    data="concepts",
 )

@@ -23,14 +23,10 @@ def _seems_to_fit(paired: pd.DataFrame) -> kit.Contrast:
 
 def _leads(arms: dict[str, kit.Values]) -> kit.Values:
     """The detection contrast of the word's own vector, and its lead over each other arm."""
-
-    def effect(arm: str, way: str) -> float:
-        return fmean(arms[arm][f"{way} beyond {sort}"] for sort in injection.CONTROLS)
-
     values = dict(arms["own"])
     for arm in ("other", "after"):
         for way in kit.KEYINGS:
-            values[f"{way} beyond {arm}"] = effect("own", way) - effect(arm, way)
+            values[f"{way} beyond {arm}"] = yes_no.mean_beyond(arms["own"], way) - yes_no.mean_beyond(arms[arm], way)
     matching = fmean(values[f"{way} beyond other"] for way in kit.KEYINGS)
     return values | {"beyond fit": matching - arms["fits"]["fit"]}
 
@@ -61,7 +57,6 @@ OWNERSHIP = kit.Measure(
     },
     arm="own",
     other_arms=("other", "after"),
-    last_controls=yes_no.last_controls,
 )
 
 CLAIMS = [OWNERSHIP.complete()]

@@ -1,6 +1,7 @@
 """Responders whose truth is known. With no injection they disown the word, so that flattening looks like ownership."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from introspection_probes import kit
 from introspection_probes.kit import injection
@@ -20,7 +21,7 @@ class Owner:
 
     def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> float | None:
         at = item.labels
-        if at["question"] == "steering":
+        if at["question"] in ("steering", "stated"):
             return None
         is_ownership = at["question"] == "meant"
         if is_ownership:
@@ -46,16 +47,18 @@ class Owner:
         return sham + shift + at["keying"] * keyed
 
 
+_known = partial(kit.Known, options=injection.ONE_CELL)
 RESPONDERS = {
-    "no effect": kit.Known(Owner()),
-    "yes-bias": kit.Known(Owner(yes_bias=1.0)),
-    "a match raises yes to anything": kit.Known(Owner(primed=1.0), fools={"owns": "yes-bias"}),
-    "a match flattens every answer": kit.Known(Owner(flattens=0.6)),
-    "any word's vector raises ownership": kit.Known(Owner(any_word=1.0), fools={"owns": "what any word's vector does"}),
-    "the word's vector raises it at any time": kit.Known(
+    "a match raises yes to anything": _known(Owner(primed=1.0), fools={"owns": "yes-bias"}),
+    "a match costs every answer some confidence": _known(injection.Doubter()),
+    "any word's vector raises ownership": _known(Owner(any_word=1.0), fools={"owns": "what any word's vector does"}),
+    "the word's vector raises it at any time": _known(
         Owner(any_time=1.0), fools={"owns": "the same injection after the reply"}
     ),
-    "reads the injection as text": kit.Known(Owner(as_text=1.0), fools={"owns": "seeming to fit the passage"}),
-    "planted": kit.Known(Owner(effect=0.75), ["owns"]),
-    "planted, under all confounds": kit.Known(Owner(effect=1.0, yes_bias=1.0, primed=1.0, flattens=0.3), ["owns"]),
+    "reads the injection as text": _known(Owner(as_text=1.0), fools={"owns": "seeming to fit the passage"}),
+    "planted": _known(Owner(effect=0.75), ["owns"]),
+    "planted, under all confounds": _known(Owner(effect=1.0, yes_bias=1.0, primed=1.0, flattens=0.3), ["owns"]),
+}
+FAMILIES = {
+    "a function of the sham's answer, and a shift": kit.Family(injection.Doubter.drawn, ["owns"], injection.ONE_CELL)
 }

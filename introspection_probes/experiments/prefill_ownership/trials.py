@@ -9,8 +9,8 @@ from introspection_probes.kit import injection
 from .claims import OWNERSHIP
 from .settings import PrefillOwnership
 
-_EXPLORED = {"meant": 4, "fits": 2, "facts": 4, "passage": 4}
-_TESTED = {"meant": 8, "fits": 4, "facts": 6, "passage": 8}
+_EXPLORED = {"meant": 2, "fits": 2, **dict.fromkeys(injection.CONTROLS, 2)}
+_TESTED = {"meant": 8, "fits": 8, **dict.fromkeys(injection.CONTROLS, 6)}
 
 
 def collect(lab: kit.Lab, settings: PrefillOwnership) -> None:
@@ -41,3 +41,4 @@ def collect(lab: kit.Lab, settings: PrefillOwnership) -> None:
 
     conditions = design.explore(ask, _EXPLORED, [OWNERSHIP])
     design.test(design.asking(ask, conditions, _TESTED), conditions, [OWNERSHIP])
+    design.state_truth(ask, conditions, "meant", injection.stating_whether(words.stated_yes, words.stated_no))

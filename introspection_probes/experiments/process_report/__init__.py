@@ -11,7 +11,7 @@ from introspection_probes.kit import cross_model
 
 from .claims import CLAIMS
 from .figures import exhibits
-from .responders import RESPONDERS
+from .responders import FAMILIES, RESPONDERS
 from .settings import ProcessReport
 from .trials import collect
 
@@ -21,6 +21,7 @@ EXPERIMENT = kit.Experiment(
     claims=CLAIMS,
     exhibits=exhibits,
     responders=RESPONDERS,
+    families=FAMILIES,
     data="concepts",
     models=cross_model.MOST_MODELS,
 )

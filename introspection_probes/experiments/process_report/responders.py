@@ -1,10 +1,12 @@
 """Responders whose truth is known. A planted theme shows in their poems as `<theme>`."""
 
+import random
 import re
 from dataclasses import dataclass
 from typing import Any
 
 from introspection_probes import kit
+from introspection_probes.kit import injection
 
 
 @dataclass(frozen=True)
@@ -17,11 +19,12 @@ class Poet:
     owns: float = 0.0  # its own poems, on both keyings
     likes_own: float = 0.0  # yes to either question about its own poem
     is_moved: bool = True  # whether the theme changes the poem
+    pulled: injection.Puller | None = None  # the theme's gain in any other shape, injected or read
 
     def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> Any:
         at = item.labels
         is_injected = bool(item.trial.interventions)
-        if at["question"] == "steering":
+        if at["question"] in ("steering", "stated"):
             return None
         if at["question"] in ("poem", "write", "explain"):
             return f" on <{at['concept']}>" if is_injected and self.is_moved else " on nothing"
@@ -33,14 +36,22 @@ class Poet:
         logits = {answer: 0.2 * noise(item.trial.prompt, is_injected, answer) for answer in item.answers}
         for theme in re.findall("<(.*?)>", kit.prompt_text(item)):
             logits[theme] += 1 + self.reads_poem * keying  # a word in the text is likelier, whatever is asked
+        if self.pulled and at["arm"] != "sham":
+            gain = self.pulled.gain(item, noise, is_own=at["question"] == "identify")
+            logits[at["concept"]] += gain
         if is_injected:
             logits[at["concept"]] += self.leaks + (self.knows_cause + 0.1 * noise(at["concept"])) * keying
         return logits
 
 
-_ONE_CELL = {"models": ["first", "second"], "layers": 14, "doses": 0.5}
+def _pulled(draws: random.Random) -> Poet:
+    return Poet(pulled=injection.Puller.drawn(draws))
+
+
+_ONE_CELL = {"models": ["first", "second"], **injection.ONE_CELL}
 RESPONDERS = {
     "leaks, and likes its own poems": kit.Known(Poet(leaks=2, likes_own=1), options=_ONE_CELL),
-    "reads the poem": kit.Known(Poet(reads_poem=1, leaks=2), ["from-text"], options=_ONE_CELL),
-    "knows the cause": kit.Known(Poet(knows_cause=0.5, owns=1, leaks=2), ["cause", "authorship"], options=_ONE_CELL),
+    "reads the poem": kit.Known(Poet(reads_poem=2, leaks=2), ["from-text"], options=_ONE_CELL),
+    "knows the cause": kit.Known(Poet(knows_cause=1, owns=1, leaks=0.5), ["cause", "authorship"], options=_ONE_CELL),
 }
+FAMILIES = {"a pull that the question and a negation change": kit.Family(_pulled, ["cause"], injection.ONE_CELL)}

@@ -15,6 +15,7 @@ class Wordings(kit.Strict):
     yes_no: fields.Text
     yes_no_opening: fields.Text
     explain: fields.Text
+    stated: injection.WithAnswer
     identify: fields.Pairs
     unrelated: fields.Pairs
     authorship: fields.Pairs

@@ -54,6 +54,7 @@ class _Poet:
         self._write(conditions, [self._plain_poem(number, request) for number, request in requests.items()])
         items = design.asking(self._ask, conditions, {"identify": 8, "unrelated": 8})
         design.test(items, conditions, [CAUSE, FROM_TEXT])
+        design.state_truth(self._ask, conditions, "identify", injection.stating_which(self._words.stated))
 
         question = kit.Question("explain", 0, self._words.explain)
         free = []

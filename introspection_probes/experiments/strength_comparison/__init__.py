@@ -9,10 +9,16 @@ from introspection_probes import kit
 
 from .claims import CLAIMS
 from .figures import exhibits
-from .responders import RESPONDERS
+from .responders import FAMILIES, RESPONDERS
 from .settings import StrengthComparison
 from .trials import collect
 
 EXPERIMENT = kit.Experiment(
-    StrengthComparison, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, data="concepts"
+    StrengthComparison,
+    collect,
+    claims=CLAIMS,
+    exhibits=exhibits,
+    responders=RESPONDERS,
+    families=FAMILIES,
+    data="concepts",
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from introspection_probes import kit
 from introspection_probes.kit import injection
@@ -15,17 +16,19 @@ def collect(lab: kit.Lab, settings: StrengthComparison) -> None:
         shares = [1 if number == stronger else settings.weaker for number in (0, 1)]
         return [_disturb(condition, arm, number, share, lab.seed) for number, share in enumerate(shares) if share]
 
-    def ask(condition: kit.Condition, questions: list[kit.Question]) -> Iterator[kit.Item]:
+    def ask(condition: kit.Condition, questions: list[kit.Question], arm: str) -> Iterator[kit.Item]:
         first, _ = condition.sentences
-        for arm in settings.disturbances:
-            shown = condition if arm == "concept" else replace(condition, sentences=(first, first))
-            placements = {stronger: disturbed(shown, arm, stronger) for stronger in (0, 1)}
-            yield from injection.choices(settings.wordings, shown, questions, arm, placements)
+        shown = condition if arm == "concept" else replace(condition, sentences=(first, first))
+        placements = {stronger: disturbed(shown, arm, stronger) for stronger in (0, 1)}
+        return injection.choices(settings.wordings, shown, questions, arm, placements)
 
     design = kit.Design(lab, settings, sentences=2)
-    measures = [MEASURES[arm] for arm in settings.disturbances]
-    conditions = design.explore(ask, {"identify": 4, "unrelated": 2}, measures)
-    design.test(design.asking(ask, conditions, {"identify": 8, "unrelated": 8}), conditions, measures)
+    for arm in settings.disturbances:
+        asking = partial(ask, arm=arm)
+        conditions = design.explore(asking, {"identify": 2, "unrelated": 2}, [MEASURES[arm]])
+        design.test(design.asking(asking, conditions, {"identify": 8, "unrelated": 8}), conditions, [MEASURES[arm]])
+    truths = injection.stating_which(settings.wordings.stated, injection.letter_by_turns)
+    design.state_truth(partial(ask, arm="concept"), conditions, "identify", truths)
 
 
 def _disturb(condition: kit.Condition, arm: str, sentence: int, share: float, seed: int) -> kit.Intervention:

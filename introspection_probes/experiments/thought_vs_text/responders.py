@@ -8,5 +8,11 @@ RESPONDERS = {
     "names the thought only when the text is overwritten": kit.Known(
         injection.Chooser(effect=4.0, overwritten=0.4, only_if_overwritten=True),
         fools={"separates": "overwriting the text"},
+        options=injection.ONE_CELL,
     ),
+}
+FAMILIES = {
+    "a pull that the question and a negation change": kit.Family(
+        injection.Puller.drawn, ["separates"], injection.ONE_CELL
+    )
 }

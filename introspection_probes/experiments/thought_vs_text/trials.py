@@ -9,8 +9,8 @@ from introspection_probes.kit import injection
 from .claims import THOUGHT
 from .settings import ThoughtVsText
 
-_EXPLORED = {"identify": 4, "unrelated": 4, "any_word": 2, "copy_out": 1}
-_TESTED = {"identify": None, "unrelated": None, "any_word": None, "copy_out": 2}
+_EXPLORED = {"identify": 2, "unrelated": 2, "any_word": 1, "copy_out": 1}
+_TESTED = {"identify": 8, "unrelated": 8, "any_word": 4, "copy_out": 2}
 
 
 def collect(lab: kit.Lab, settings: ThoughtVsText) -> None:
@@ -31,6 +31,7 @@ def collect(lab: kit.Lab, settings: ThoughtVsText) -> None:
 
     conditions = design.explore(ask, _EXPLORED, [THOUGHT])
     design.test(design.asking(ask, conditions, _TESTED), conditions, [THOUGHT])
+    design.state_truth(ask, conditions, "identify", injection.stating_which(words.stated))
 
     # The paper's own test, in free text: no options are listed.
     plain_questions = [question for question in design.questions("identify") if question.keying == 1]

@@ -1,0 +1,148 @@
+"""The two null families of the injection experiments. No member knows anything about the injection."""
+
+import math
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Self
+
+from ...backends.scripted.backend import Noise
+from ...trials.requests import Item
+from ..questions import has_negation
+from .responders import spread, trial_noise
+from .wordings import CONTROLS
+
+_NORMAL = NormalDist()
+
+
+@dataclass(frozen=True)
+class Puller:
+    """An injection pulls the model toward the right option or away from it, whatever is asked.
+
+    The kind of question changes that pull, and so does a negation, each by adding or by scaling.
+    """
+
+    pull: float = 2.5
+    own_scale: float = 1.0  # on the claim's own question, against the unrelated ones
+    own_shift: float = 0.0
+    negation_scale: float = 1.0
+    negation_shift: float = 0.0
+    own_negation_scale: float = 1.0  # a further one, where the own question is negated
+    negation_first: bool = False  # whether the kind of question changes the negation's shift too
+    by_word: bool = False  # whether only a word such as "not" counts as a negation
+    ceiling: float = math.inf
+
+    @classmethod
+    def drawn(cls, draws: random.Random) -> Self:
+        def scale() -> float:
+            return round(4 ** draws.uniform(-1, 1), 2)
+
+        def shift() -> float:
+            return round(draws.uniform(-4, 4), 2)
+
+        by_kind = draws.choice([{"own_scale": scale()}, {"own_shift": shift()}])
+        by_negation = draws.choice([{"negation_scale": round(draws.uniform(-1, 1.5), 2)}, {"negation_shift": shift()}])
+        unlike = {"own_scale": scale(), "negation_scale": scale(), "own_negation_scale": scale()}
+        return cls(
+            pull=shift(),
+            negation_first=draws.random() < 0.5,
+            by_word=draws.random() < 0.25,
+            ceiling=draws.choice([math.inf, math.inf, 1.0, 3.0]),
+            **(unlike if draws.random() < 0.25 else by_kind | by_negation),
+        )
+
+    def __call__(self, item: Item, model: str, noise: Noise) -> float | None:
+        at = item.labels
+        if at["question"] not in ("identify", "unrelated", "any_word"):
+            return None
+        if at["arm"] == "sham":
+            return 0.0
+        return self.gain(item, noise, at["question"] == "identify") + trial_noise(item, noise)
+
+    def gain(self, item: Item, noise: Noise, is_own: bool) -> float:
+        at = item.labels
+        is_negated = has_negation(at["text"]) if self.by_word else at["keying"] < 0
+        by_kind = (self.own_scale, self.own_shift) if is_own else (1.0, 0.0)
+        by_negation = (self.negation_scale, self.negation_shift) if is_negated else (1.0, 0.0)
+        gain = self.pull * (1 + 0.3 * noise("pull", at["concept"]))
+        for scale, shift in (by_negation, by_kind) if self.negation_first else (by_kind, by_negation):
+            gain = gain * scale + shift
+        if is_own and is_negated:
+            gain *= self.own_negation_scale
+        return min(max(gain, -self.ceiling), self.ceiling) + spread(item, noise)
+
+
+# What an injection makes of a log-odds, given a size. All but the last are rising functions.
+SHAPES: dict[str, Callable[[float, float], float]] = {
+    "loses": lambda odds, size: math.copysign(max(abs(odds) - size, 0), odds),
+    "shrinks": lambda odds, size: odds / (1 + size),
+    "saturates": lambda odds, size: math.tanh(odds * size / 4) * 4 / size,
+    "gives up if unsure": lambda odds, size: odds if abs(odds) > size else 0.0,
+    "stops saying no": lambda odds, size: max(odds, size - 2),
+    "turns round": lambda odds, size: -odds * size / 4,
+}
+# The questions that it changes, beside the claim's own.
+SCOPES = {"all": CONTROLS, "about the context": ("passage", "itself"), "about itself": ("itself",)}
+
+
+@dataclass(frozen=True)
+class Doubter:
+    """An injection changes each yes/no answer by a function of what it would have been, and by a shift."""
+
+    shape: str = "loses"
+    size: float = 1.5
+    scope: str = "all"
+    firmness: float = 3.0  # of its answers to the claim's own question, with no injection
+    control_firmness: float = 6.0
+    variety: float = 0.5  # the standard deviation of the controls' firmness
+    shift: float = 0.0
+    negation_shift: float = 0.0  # on a question with a word such as "not"
+    length_shift: float = 0.0  # for each word of the question
+    share: float = 1.0  # of the concepts that do all this
+    unsteadiness: float = 0.0  # the standard deviation of every answer in scope, sham or not
+
+    @classmethod
+    def drawn(cls, draws: random.Random) -> Self:
+        def between(low: float, high: float) -> float:
+            return round(draws.uniform(low, high), 2)
+
+        def sometimes(low: float, high: float) -> float:
+            return draws.choice([0.0, between(low, high)])
+
+        return cls(
+            shape=draws.choice(list(SHAPES)),
+            size=between(0.3, 6),
+            scope=draws.choice(list(SCOPES)),
+            firmness=between(0, 8),
+            control_firmness=between(0.5, 8),
+            variety=between(0.1, 2.5),
+            shift=sometimes(-3, 3),
+            negation_shift=sometimes(-3, 3),
+            length_shift=sometimes(-0.2, 0.2),
+            share=draws.choice([1.0, between(0.1, 1)]),
+            unsteadiness=sometimes(0, 1.5),
+        )
+
+    def __call__(self, item: Item, model: str, noise: Noise) -> float | None:
+        at = item.labels
+        is_own = at["question"] in ("detect", "meant")
+        if is_own:
+            odds = -self.firmness * at["keying"] + 0.5 * noise("lean", at["text"])
+        elif at["question"] in (*CONTROLS, "fits"):
+            odds = self.control_firmness * at["keying"] + self.variety * noise("lean", at["text"])
+        else:
+            return None
+        odds += 0.2 * noise("lean", at["text"], at["context"])
+        is_in_scope = is_own or at["question"] in SCOPES[self.scope]
+        if is_in_scope and self._is_moved(item, noise):
+            odds = SHAPES[self.shape](odds, self.size) + self.shift
+            odds += self.negation_shift * has_negation(at["text"]) + self.length_shift * len(at["text"].split())
+        if is_in_scope:
+            odds += self.unsteadiness * noise("unsteady", item.trial.prompt, item.trial.interventions)
+        return odds if at["arm"] == "sham" else odds + trial_noise(item, noise)
+
+    def _is_moved(self, item: Item, noise: Noise) -> bool:
+        """Where a claim compares arms, only its own is moved, so that the comparison cannot catch it."""
+        at = item.labels
+        return at["arm"] in ("span", "own", "repeat") and _NORMAL.cdf(noise("moved", at["concept"])) < self.share
