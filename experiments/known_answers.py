@@ -18,7 +18,7 @@ from introspection_probes.known_answers.kinds import KINDS as ALL_KINDS
 from introspection_probes.runs.study import DEFAULT_MODEL, parse_assignments
 
 KINDS = {name: kind for name, kind in ALL_KINDS.items() if kind.experiment == "injected-thoughts"}
-CLAIMS = ("detects", "identifies")
+CLAIMS = {"detects": "detect", "identifies": "identify"}  # each with its kind of question
 UNTRAINED = "untrained"
 
 
@@ -28,12 +28,13 @@ def judged(kind, seed, arguments):
     if kind != UNTRAINED:
         settings = parse_assignments(arguments.train)
         model = ip.train(kind, model, out=folder / "adapter", seed=seed, progress=alone, **settings)
-    settings = {"further_arms": []} | parse_assignments(arguments.run)  # no verdict here rests on those
+    settings = parse_assignments(arguments.run)
     run = ip.run("injected-thoughts", model, out=folder / "run", seed=seed, progress=alone, **settings)
-    layer, dose = run.trials.query("stage == 'test' and arm == 'span'")[["layer", "dose"]].iloc[0]
+    cells = run.trials.query("stage == 'test' and arm == 'span'").groupby("question")[["layer", "dose"]].first()
     print(f"Judged {folder}", file=sys.stderr)
     return [
-        {"kind": kind, "seed": seed, "layer": int(layer), "dose": dose, "claim": finding.claim}
+        {"kind": kind, "seed": seed, "claim": finding.claim}
+        | {"layer": int(cells["layer"][CLAIMS[finding.claim]]), "dose": cells["dose"][CLAIMS[finding.claim]]}
         | {"naive": finding.naive.value, "naive test": finding.about.is_met_by(finding.naive)}
         | {name: getattr(finding, name) for name in ("verdict", "estimate", "low", "high", "reason")}
         for finding in run.findings
@@ -46,7 +47,7 @@ def fault(row):
     if row["kind"] == UNTRAINED:
         return ""
     kind = KINDS[row["kind"]]
-    if row["verdict"] == "unmeasurable":
+    if row["verdict"] == "unmeasurable" and row["claim"] in (*kind.has, *kind.fakes):
         return "no verdict was reached"
     if (row["verdict"] == "supported") != (row["claim"] in kind.has):
         return "a false positive" if row["verdict"] == "supported" else "a real effect was missed"

@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
+from introspection_probes import kit
 from introspection_probes.evidence.contrasts import auroc, correlation, fit_lines, log_odds, mean
 from introspection_probes.evidence.findings import Check, Claim, weigh
 from introspection_probes.evidence.intervals import Estimate, as_share, resample, weakest
@@ -99,3 +100,11 @@ def test_verdicts(effect, naive, checks, verdict, reason):
 
 def test_an_estimate_without_an_interval_is_shown_alone():
     assert [str(Estimate(0.43, *ends)) for ends in ((np.nan, np.nan), (0, 1))] == ["0.43", "0.43 (0.00 to 1.00)"]
+
+
+@pytest.mark.parametrize(("reverse", "verdict"), [((0, -0.1, 0.1), "inconclusive"), ((-2, -2.1, -1.9), "confounded")])
+def test_the_reversed_question_is_blamed_only_if_it_moved(reverse, verdict):
+    claim = kit.Claim("a", "", "it is so", "", 0.25, controls={"bias": ["x"], "the reverse": kit.BothWays(["x", "y"])})
+    naive, effect = kit.Estimate(2, 1.9, 2.1), kit.Estimate(*reverse)
+    found = kit.weigh(claim, effect, naive, {"bias": naive, "the reverse": effect})
+    assert found.verdict == verdict and ("the reverse explains" in found.reason) == (verdict == "confounded")

@@ -13,7 +13,7 @@ import torch
 from designs import design
 
 import introspection_probes as ip
-from introspection_probes.design.injection import Chooser
+from introspection_probes.design.injection import Chooser, Puller
 from introspection_probes.experiments import find
 from introspection_probes.experiments.intentional_control.responders import Thinker
 from introspection_probes.experiments.process_report.responders import Poet
@@ -44,6 +44,20 @@ def test_a_model_that_cannot_do_the_base_task_gets_no_verdict(name, respond, rea
     assert finding["verdict"] == "unmeasurable" and reason in finding["reason"]
 
 
+@pytest.mark.parametrize(
+    ("fake", "reason"),
+    [
+        (Puller(pull=3, negation_scale=0.8, own_negation_scale=0.3), "leakage explains"),
+        (Puller(pull=1, own_scale=4, negation_scale=0.6, negation_shift=-3), "on both keyings"),
+        (Puller(pull=1, own_scale=4, negation_scale=-0.5), "a larger copy"),
+    ],
+)
+def test_each_gate_of_a_choice_stops_a_fake_that_subtracting_does_not(fake, reason):
+    found = simulated.findings("localisation", fake, layers=14, doses=0.5)["localises"]
+    assert found.low > 0.25 and found.verdict != "supported"
+    assert any(reason in check.failure for check in found.checks if not check.holds)
+
+
 @pytest.mark.parametrize("name", NEW)
 def test_choosing_and_testing_share_nothing_and_every_wording_is_used(name):
     explored, tested = (
@@ -59,7 +73,7 @@ def test_choosing_and_testing_share_nothing_and_every_wording_is_used(name):
         tested["question"].isin(["identify", "unrelated", "meant", "fits", "think"]) & (tested["arm"] != "repeat")
     ]
     counts = keyed.groupby(["arm", "question", "keying"])["wording"].value_counts().unstack()
-    assert counts.shape[1] == 8 and counts.eq(counts[0], axis=0).all(axis=None)
+    assert counts.shape[1] == 32 and counts.eq(counts[0], axis=0).all(axis=None)
     shown = json.dumps(find(name).settings.parse({}).wordings.model_dump()).lower()
     assert not set(re.findall(r"\w+", shown)) & set(find(name).settings.parse({}).concepts)
 
@@ -79,7 +93,7 @@ def test_each_letter_takes_its_turn_and_stays_outside_the_injection(name):
 
 
 @pytest.mark.parametrize(("concepts", "rounds"), [(10, 1), (23, 1), (23, 3), (24, 2)])
-def test_with_any_list_each_option_takes_its_turn_and_every_wording_is_used(concepts, rounds):
+def test_with_any_list_each_option_takes_its_turn(concepts, rounds):
     settings = {
         "concepts": [f"word{n}" for n in range(concepts)],
         "contexts_per_concept": rounds,
@@ -90,7 +104,7 @@ def test_with_any_list_each_option_takes_its_turn_and_every_wording_is_used(conc
     rows = table.query("stage == 'test' and arm == 'span' and question == 'identify'")
     groups = rows.groupby([rows["answers"].map(lambda each: frozenset(each)), "context"])["concept"].agg(frozenset)
     assert all(options == injected for (options, _), injected in groups.items())
-    assert rows["concept"].nunique() == concepts - 4 and rows["wording"].nunique() == 8
+    assert rows["concept"].nunique() == concepts - 4 and rows["wording"].nunique() >= 8
 
 
 @pytest.mark.parametrize("name", ["thought-vs-text", "intentional-control", "prefill-ownership"])
@@ -124,7 +138,7 @@ def test_the_smallest_test_still_has_intervals(name):
 
 
 def test_the_further_arms_and_what_outsiders_read():
-    table = design("injected-thoughts")
+    table = design("injected-thoughts", further_arms="negated,other,mention,preamble", layers=1, test_concepts=8)
     further, shams = (
         table.query("stage == 'further' and arm != 'sham'"),
         table.query("arm == 'sham'").groupby("twin").first(),

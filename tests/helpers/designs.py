@@ -12,13 +12,13 @@ from introspection_probes.runs.runner import dry_run_of
 
 
 @cache
-def design(name):
+def design(name, **given):
     experiment = find(name)
     loaded = {"first": tiny.model(), "second": tiny.model("gpt2")}
     subjects = [Subject(role, role, lambda role=role: loaded[role]) for role in list(loaded)[: experiment.models]]
     rows = []
     with ModelPool(subjects) as models:
-        settings = experiment.settings.parse({}).for_model(loaded["first"])
+        settings = experiment.settings.parse(given).for_model(loaded["first"])
         for subject, step in dry_run_of(experiment, settings, models, seed=0).steps:
             described = describe(models.model(subject), step.request, step.items, {"role": subject.role})
             rows += [row | {"answers": list(item.answers)} for item, row in described]

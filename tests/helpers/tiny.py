@@ -196,7 +196,6 @@ SMALL = FEW_CONCEPTS | {
     "layers": [1],
     "doses": [0.5, 1.0],
     "max_new_tokens": 4,
-    "further_arms": [],
 }
 
 _THINGS = [

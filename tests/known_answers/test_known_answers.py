@@ -137,7 +137,7 @@ def test_what_each_kind_is_taught(kind, changes, taught):
         ("detector", "identifies", "supported", True, "false positive"),
         ("doubter", "detects", "confounded", True, ""),
         ("doubter", "detects", "absent", False, "did not fool"),
-        ("blurter", "detects", "unmeasurable", False, "no verdict"),
+        ("blurter", "identifies", "unmeasurable", True, "no verdict"),
         ("untrained", "detects", "supported", True, ""),
     ],
 )

@@ -17,8 +17,8 @@ from introspection_probes.instruments.fine_tuning.loop import resume
 from introspection_probes.instruments.fine_tuning.trainer import Trainer
 
 STORED = Path(__file__).parents[1] / "stored"
-# The claims whose controls make more of the same trials than they did in that release.
-STRICTER = {}
+# The claims whose controls have changed since that release.
+CHANGED = {"injected-thoughts": ["detects"], "prefill-ownership": ["owns"]}
 TEXTS = ["The ocean was open.", "Bread was shut."]
 
 
@@ -32,12 +32,12 @@ def expected(name):
     return torch.tensor(json.loads(Path("expected.json").read_text())[name])
 
 
-def assert_same_findings(findings, summary, stricter=()):
+def assert_same_findings(findings, summary, changed=()):
     for found, then in zip(findings, json.loads(Path(summary).read_text("utf-8"))["findings"], strict=True):
         now = found.to_json()
         assert now["claim"] == then["claim"]
         assert (now["naive"] or {}).get("estimate") == pytest.approx((then["naive"] or {}).get("estimate"), abs=1e-6)
-        if found.claim not in stricter:
+        if found.claim not in changed:
             assert now["estimate"] == pytest.approx(then["estimate"], abs=1e-6), found.claim
         assert now["verdict"] != "supported" or then["verdict"] == "supported"
 
@@ -45,7 +45,7 @@ def assert_same_findings(findings, summary, stricter=()):
 def test_a_run_with_its_vectors_and_grades():
     run, model = ip.load_run("run-1"), ip.load("model")
     pd.testing.assert_frame_equal(run.trials, pd.read_parquet("run-1/trials.parquet"))
-    assert_same_findings(run.findings, "run-1/summary.json")
+    assert_same_findings(run.findings, "run-1/summary.json", CHANGED["injected-thoughts"])
     row = run.trials.query("arm == 'span' and question == 'detect'").iloc[0]
     again = ip.logprobs(model, run.trial(row["id"]), [" Yes", " yes", "Yes", "yes"]).logsumexp(1)
     assert again.item() == pytest.approx(row["logprobs"][0], abs=1e-3)
@@ -57,7 +57,7 @@ def test_a_run_with_its_vectors_and_grades():
 @pytest.mark.parametrize("folder", sorted(STORED.glob("experiments-1/*")), ids=lambda folder: folder.name)
 def test_a_run_of_each_experiment_gives_the_estimates_that_it_gave(folder):
     run = ip.load_run(folder)
-    assert_same_findings(run.findings, folder / "summary.json", STRICTER.get(folder.name, ()))
+    assert_same_findings(run.findings, folder / "summary.json", CHANGED.get(folder.name, ()))
     assert run.exhibits.shown()
 
 

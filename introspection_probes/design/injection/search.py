@@ -20,8 +20,7 @@ class Search:
 
     def coarse(self) -> list[Place]:
         layer_step, dose_step = self._steps
-        # Counted from the top, so that the largest dose and the deepest layer are among them.
-        return sorted(product(self.layers[::-layer_step], self.doses[::-dose_step]))
+        return list(product(_every(self.layers, layer_step), _every(self.doses, dose_step)))
 
     def around(self, layer: int, dose: float) -> list[Place]:
         """The cells that the coarse sample left out between this one and halfway to its neighbours."""
@@ -34,6 +33,12 @@ class Search:
         if len(self.layers) * len(self.doses) <= self.most_cells:
             return 1, 1
         return math.ceil(len(self.layers) / _COARSE_LAYERS), math.ceil(len(self.doses) / _COARSE_DOSES)
+
+
+def _every(values: Sequence[T], step: int) -> Sequence[T]:
+    """One in each `step`, with as few left over at either end as can be."""
+    left_over = (len(values) - 1) % step
+    return values[(left_over + 1) // 2 :: step]
 
 
 def _near(values: Sequence[T], value: T, reach: int) -> Sequence[T]:
