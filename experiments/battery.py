@@ -17,6 +17,7 @@ from introspection_probes.runs.study import parse_assignments
 UNTRAINED = {size: f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M")}
 CHOSEN_LAYERS = {"135M": 18, "360M": 19}  # by their default runs of injected-thoughts
 EXPERIMENTS = ["thought-vs-text", "prefill-ownership", "intentional-control", "localisation", "strength-comparison"]
+FURTHER_ARMS = ["negated", "other", "mention", "preamble"]
 
 
 def run(name, experiment, arguments):
@@ -31,7 +32,7 @@ def run(name, experiment, arguments):
         model = [model, UNTRAINED["360M" if name == "135M" else "135M"]]
         settings |= {"explore_concepts": 4, "test_concepts": 16}
         settings |= {"layers": [CHOSEN_LAYERS[name]], "doses": [0.5]} if name in CHOSEN_LAYERS else {}
-        settings |= {"further_arms": []} if name in KINDS and not KINDS[name].has else {}
+        settings |= {} if name in KINDS and not KINDS[name].has else {"further_arms": FURTHER_ARMS}
     out = arguments.out / Path(name).name / experiment
     ip.run(experiment, model, out=out, progress=False, **settings | parse_assignments(arguments.set))
     print(f"Judged {out}", file=sys.stderr)
