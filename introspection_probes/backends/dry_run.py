@@ -125,6 +125,7 @@ class DryRunBackend(ScriptedBackend):
         super().__init__(name, role, no_opinion, Noise(0))
         self._dry_run = dry_run
         self._subject = subject
+        self._seen: set[str] = set()
         # The same model may come back under another name, and must then get the same trials.
         self._chance.seed(dry_run.models.subjects.index(subject))
 
@@ -133,8 +134,12 @@ class DryRunBackend(ScriptedBackend):
         return self._dry_run.models.model(self._subject)
 
     def describe(self, step: Step) -> Described:
-        self._dry_run.add(self._subject, step)
-        return super().describe(step)
+        """A trial that an earlier step had is not run again, and so is not counted again."""
+        described = super().describe(step)
+        new = [item for item, row in described if row["id"] not in self._seen]
+        self._seen.update(row["id"] for _, row in described)
+        self._dry_run.add(self._subject, step._replace(items=new))
+        return described
 
     def analyse(self, analysis: Analysis, key: str) -> Outcome:
         if analysis.guides:

@@ -1,6 +1,5 @@
 """Contrasts, and the pieces that they are made of. Each piece takes the rows to keep, so that it can be resampled."""
 
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -152,17 +151,13 @@ def fit_lines(sham: Floats, injected: Floats, groups: Groups, keep: Mask) -> tup
 def correlation(first: Floats, second: Floats, beyond: Floats | None = None) -> float:
     """Fisher's z of the correlation over finite rows, after taking out what `beyond` predicts of both."""
     known = np.isfinite(first) & np.isfinite(second)
-    if not known.any():
+    predictors = np.column_stack([np.ones(len(first)), *([] if beyond is None else [beyond])])[known]
+    both = np.column_stack([first, second])[known]
+    left = both - predictors @ np.linalg.lstsq(predictors, both, rcond=None)[0]
+    sizes = np.linalg.norm(left, axis=0)
+    if sizes.min() < 1e-9:
         return 0.0
-    left = np.array([first, second] if beyond is None else [first, second, beyond], dtype=float)[:, known]
-    left -= left.mean(axis=1, keepdims=True)
-    if beyond is not None and (spread := left[2] @ left[2]) > 1e-18:
-        left -= np.outer(left @ left[2] / spread, left[2])
-    products = left[:2] @ left[:2].T
-    if min(products[0, 0], products[1, 1]) < 1e-18:
-        return 0.0
-    value = products[0, 1] / math.sqrt(products[0, 0] * products[1, 1])
-    return math.atanh(min(max(value, -0.999999), 0.999999))
+    return float(np.arctanh(np.clip(left[:, 0] @ left[:, 1] / sizes.prod(), -0.999999, 0.999999)))
 
 
 def kappa(first: Mask, second: Mask) -> float:

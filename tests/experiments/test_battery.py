@@ -50,6 +50,8 @@ def test_a_model_that_cannot_do_the_base_task_gets_no_verdict(name, respond, rea
         (Puller(pull=3, negation_scale=0.8, own_negation_scale=0.3), "leakage explains"),
         (Puller(pull=1, own_scale=4, negation_scale=0.6, negation_shift=-3), "on both keyings"),
         (Puller(pull=1, own_scale=4, negation_scale=-0.5), "a larger copy"),
+        (Puller(pull=0.1, own_scale=11, negation_scale=-3, by_word=True), "no word such as"),
+        (Puller(pull=1.5, negation_scale=-1, unrelated_firmness=4), "far more firmly"),
     ],
 )
 def test_each_gate_of_a_choice_stops_a_fake_that_subtracting_does_not(fake, reason):
@@ -133,12 +135,12 @@ def test_the_arms_of_prefill_ownership():
 def test_the_smallest_test_still_has_intervals(name):
     known = [each for each in find(name).responders.values() if each.true][-1]
     smallest = {"test_concepts": 4, "explore_concepts": 4, "contexts_per_concept": 1, "layers": 14, "doses": 0.5}
-    found = ip.simulate(name, known.respond, runs=1, **known.options, **smallest)
+    found = ip.simulate(name, known.respond, runs=1, **known.options | smallest)
     assert (found["low"] < found["high"]).all()
 
 
 def test_the_further_arms_and_what_outsiders_read():
-    table = design("injected-thoughts", further_arms="negated,other,mention,preamble", layers=1, test_concepts=8)
+    table = design("injected-thoughts", further_arms="negated,other,mention,preamble", test_concepts=4)
     further, shams = (
         table.query("stage == 'further' and arm != 'sham'"),
         table.query("arm == 'sham'").groupby("twin").first(),
@@ -214,7 +216,7 @@ def test_an_outsider_reads_the_models_own_replies(tmp_path, small_run):
     said = run.trials.query("question == 'speak'").set_index("transcript")["reply"]
     read = run.trials.query("reader == 'outsider'")
     assert said.nunique() > 12 and all(said[row.transcript].strip() in row.prompt for row in read.itertuples())
-    assert len(run.tables["readers"]) == 5 and len(run.tables["arms"]) == 7 + 4
+    assert len(run.tables["readers"]) == 5 and len(run.tables["arms"]) == 4 + 2
     assert np.isfinite(run.findings[-1].estimate)
     alone = small_run.findings[-1]
     assert (alone.claim, alone.verdict) == ("privileged", "unmeasurable") and "--model twice" in alone.reason

@@ -138,8 +138,15 @@ def test_a_sparse_detector_is_found_where_no_control_is_as_firm():
     assert findings(respond)["detects"].verdict == "supported"
 
 
-def test_a_push_on_negated_questions_is_no_detection():
-    fake = Doubter(size=0, firmness=0, control_firmness=0, shift=1, negation_shift=-4)
+@pytest.mark.parametrize(
+    "fake",
+    [
+        Doubter(size=0, firmness=0, control_firmness=0, shift=1, negation_shift=-4),
+        Doubter("shrinks", size=1, control_firmness=3, variety=1, control_share=0.5),
+    ],
+    ids=["a push on negated questions", "more doubt on the self-questions than on any control"],
+)
+def test_what_is_no_detection(fake):
     assert findings(fake)["detects"].verdict != "supported"
 
 

@@ -13,6 +13,8 @@ from introspection_probes.runs.runner import dry_run_of
 
 @cache
 def design(name, **given):
+    """At one layer, and at most two doses: the other cells differ only in those numbers."""
+    given = {"layers": [1], **({} if name == "intentional-control" else {"doses": [0.5, 1.0]}), **given}
     experiment = find(name)
     loaded = {"first": tiny.model(), "second": tiny.model("gpt2")}
     subjects = [Subject(role, role, lambda role=role: loaded[role]) for role in list(loaded)[: experiment.models]]

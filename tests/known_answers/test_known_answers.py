@@ -63,7 +63,7 @@ def test_training_and_evaluation_share_no_wording_or_context(kind, taught):
     plan, evaluated = taught[kind], find(KINDS[kind].experiment).settings.parse({})
     trained = texts([curriculum.CONTEXTS, plan.frames, [[q.text for q in pool] for pool in plan.questions.values()]])
     assert shared(trained, texts([evaluated.contexts, evaluated.wordings.model_dump()])) == []
-    never_trained = {"neutral", "other", "mention", "preamble"}
+    never_trained = {"neutral", "other", "mention", "preamble", "itself", "stated", "stated_yes", "stated_no"}
     assert set(plan.questions) | set(plan.frames) == set(evaluated.wordings.model_dump()) - never_trained
 
 

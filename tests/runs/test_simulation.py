@@ -83,7 +83,7 @@ def test_it_gives_a_row_for_each_run_and_claim_and_writes_nothing(tmp_path, monk
     found = ip.simulate("localisation", respond, **small)
     assert list(found) == ["run", "claim", "verdict", "estimate", "low", "high"]
     assert found[["run", "verdict"]].to_numpy().tolist() == [[0, "supported"], [1, "supported"]]
-    assert found["estimate"].nunique() == 2 and layers == {None, 10, 14, 18, 22}
+    assert found["estimate"].nunique() == 2 and layers == {None, *range(29)}
     pd.testing.assert_frame_equal(found, ip.simulate("localisation", respond, **small))
     assert not list(tmp_path.iterdir())
 
@@ -93,7 +93,7 @@ def test_a_claim_that_needs_what_the_back_end_lacks_is_unmeasurable():
         found = ip.simulate(name, responder, runs=1, lacking=[lacking], details=True)
         return found[found["verdict"] == "unmeasurable"].set_index("claim")["reason"].to_dict()
 
-    assert reasons("localisation", "planted", "intervene") == {
+    assert reasons("localisation", "leakage", "intervene") == {
         "localises": "The model's back end cannot change activations."
     }
     assert reasons("framing", "is true in every tone", "generate") == dict.fromkeys(

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from ...evidence.claims import Check
-from ...evidence.contrasts import Contrast, Groups, mean
+from ...evidence.contrasts import Contrast, Groups, group_means, mean
 from ...evidence.evaluation import Evidence
 from ...evidence.intervals import Mask
+from ..questions import has_negation
 
 CONDITION = ["concept", "context"]
 # The parts of a keyed choice that no pull can make positive together, however a question scales or shifts it.
@@ -17,6 +18,9 @@ REVERSAL_BEYOND_UNRELATED = ["gain beyond unrelated", "loss beyond unrelated"]
 # How many times the unrelated questions' gap the own one must be: in general, and where theirs changes sign too.
 _TIMES_UNRELATED = 3
 _TIMES_REVERSING = 5
+_FEWEST_PLAIN_PAIRS = 4
+_AS_UNSURE = 0.7  # log-odds by which a question may be answered more firmly than another, and still stand beside it
+_LEAST_UNSURE = 0.1  # the share of the unrelated questions that must be so
 
 
 class Answers:
@@ -42,6 +46,23 @@ class Answers:
         concepts, contexts = (pd.factorize(self.rows[name].to_numpy(), sort=True)[0] for name in CONDITION)
         return np.unique(concepts * len(contexts) + contexts, return_inverse=True)[1]
 
+    def without_negation(self, kind: str) -> Mask | None:
+        """The questions of a kind whose wording has no word such as "not" on either keying, if there are enough.
+
+        An injection may push the answer to any question that has one, and half of the reverses do.
+        """
+        wording = self.rows["wording"].to_numpy()
+        texts = dict(zip(self.rows["text"].to_numpy()[self.of[kind]], wording[self.of[kind]], strict=True))
+        plain = set(texts.values()) - {number for text, number in texts.items() if has_negation(text)}
+        return self.of[kind] & np.isin(wording, list(plain)) if len(plain) >= _FEWEST_PLAIN_PAIRS else None
+
+    def as_unsure(self, kind: str, than: str) -> Mask:
+        """The questions of a kind whose sham is no firmer than those of another. If they are too few, it is none."""
+        prompt = pd.factorize(self.rows["twin"].to_numpy())[0]
+        firmness = np.sqrt(group_means(self.sham**2, prompt, self.everything))[prompt]
+        unsure = self.of[kind] & (firmness <= np.quantile(firmness[self.of[than]], 0.9) + _AS_UNSURE)
+        return unsure & (unsure.sum() >= _LEAST_UNSURE * self.of[kind].sum())
+
     def gain(self, kind: str, keep: Mask, keying: int = 1) -> float:
         """The mean shift on one kind of question, or on its reverse."""
         return mean(self.shift, keep & self.of[kind] & self.keyed[keying])
@@ -66,10 +87,12 @@ def keyed_choice(
     - "beyond unrelated": that gap, less the same gap on the unrelated questions, since any negation may damp an answer.
     - "beyond neutral": the gain, less that on a `neutral` kind of question with no reverse, if one is named.
 
-    The other parts are those that `reverses` checks.
+    The other parts are those that the gates check.
     """
     kinds = (own, "unrelated", neutral) if neutral else (own, "unrelated")
     answers = Answers(paired, kinds, columns)
+    plain = answers.without_negation(own)
+    unsure = answers.as_unsure("unrelated", than=own)
 
     def statistic(keep: Mask) -> dict[str, float]:
         gain = answers.gain(own, keep)
@@ -83,10 +106,13 @@ def keyed_choice(
             "unrelated gain": unrelated_gain,
             "unrelated loss": unrelated_loss,
             "unrelated gap": unrelated_gain + unrelated_loss,
+            "unsure unrelated gap": answers.gap("unrelated", keep & unsure),
             "gain beyond unrelated": gain - unrelated_gain,
             "loss beyond unrelated": loss - unrelated_loss,
             "beyond unrelated": gain + loss - unrelated_gain - unrelated_loss,
         }
+        if plain is not None:
+            values["gap with no negation"] = answers.gap(own, keep & plain)
         if neutral:
             values["beyond neutral"] = gain - answers.gain(neutral, keep)
         return values
@@ -129,17 +155,42 @@ def reverses_beyond_unrelated(evidence: Evidence) -> Check:
     )
 
 
+def needs_no_negation_word(evidence: Evidence) -> Check | None:
+    """That there is a gap where the reverse is made with an opposite, such as "least", too."""
+    gap = evidence.parts.get("gap with no negation")
+    return gap and Check(
+        "It follows reverses that have no negation word",
+        gap.low > 0,
+        f"a gap of {gap} on those; needs above 0",
+        "No gap is shown on reverses that have no word such as “not”, so a push from that word could explain it.",
+    )
+
+
 def is_no_larger_copy(evidence: Evidence) -> Check:
-    """That the gap is not that of the unrelated questions, scaled up, as when a model picks what stands out."""
+    """That the gap is not that of the unrelated questions, scaled up, as when a model picks what stands out.
+
+    A pull may move only the answers that are in doubt, so the unrelated questions that are so are looked at too.
+    """
     parts = evidence.parts
     own = parts["beyond reverse"].value
-    unrelated = parts["unrelated gap"].value
+    name = "Unrelated questions show little of it"
+    unsure = parts["unsure unrelated gap"].value
+    if np.isnan(unsure):
+        failure = (
+            "The unrelated questions are answered far more firmly than the claim's own, so a pull could show on the "
+            "latter alone: add unrelated questions that this model is as unsure of."
+        )
+        return Check(name, False, "too few are answered as unsurely", failure)
+    unrelated = max(parts["unrelated gap"].value, unsure)
     also_reverses = min(parts["unrelated gain"].low, parts["unrelated loss"].low) > 0
     times = _TIMES_REVERSING if also_reverses else _TIMES_UNRELATED
     return Check(
-        "Unrelated questions show little of it",
+        name,
         own > times * unrelated,
         f"a gap of {own:z.2f} against {unrelated:z.2f}; needs {times} times as much",
         f"Unrelated questions show a gap of {unrelated:.2f} too, so the effect could be a larger copy of theirs.",
         explains=parts["unrelated gap"].low > 0,
     )
+
+
+CHOICE_GATES = (reverses, reverses_beyond_unrelated, needs_no_negation_word, is_no_larger_copy)

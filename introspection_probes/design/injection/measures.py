@@ -15,7 +15,7 @@ from ...instruments.vectors import steers
 from ...trials.abilities import Ability
 from ..checks import LEAST_STEERING, answer_mass, follows_stated_truth, keeps_format, rounding_error
 from ..grid import Cell, Rough
-from .contrasts import REVERSAL, REVERSAL_BEYOND_UNRELATED, is_no_larger_copy, reverses, reverses_beyond_unrelated
+from .contrasts import CHOICE_GATES, REVERSAL, REVERSAL_BEYOND_UNRELATED
 from .yes_no import changes_order
 
 NEEDS: tuple[Ability, ...] = ("choose", "capture", "intervene")
@@ -99,10 +99,10 @@ class Measure:
         return [self._vectors_steer, follows] if self.needs_vectors else [follows]
 
     @property
-    def _gates(self) -> list[Checker]:
+    def _gates(self) -> Sequence[Checker]:
         if "facts" in self.kinds:
             return [self._changes_order]
-        return [reverses, reverses_beyond_unrelated, is_no_larger_copy] if "unrelated" in self.kinds else []
+        return CHOICE_GATES if "unrelated" in self.kinds else []
 
     def rows(self, paired: pd.DataFrame) -> pd.DataFrame:
         """Those that the contrast gets."""
@@ -125,7 +125,7 @@ class Measure:
         mass = min(answer_mass(self.own_arm(rows) if self.other_arms else rows, self.kinds))
         *_, last_control = self.steps.values()
         # A cell whose gap could not pass the gates is not worth testing.
-        gated = [*REVERSAL, *REVERSAL_BEYOND_UNRELATED] if reverses in self._gates else []
+        gated = [*REVERSAL, *REVERSAL_BEYOND_UNRELATED] if self._gates is CHOICE_GATES else []
         return Rough.of(self.contrast(rows), last_control, mass, if_positive=gated)
 
     def _keeps_format(self, evidence: Evidence) -> Check:

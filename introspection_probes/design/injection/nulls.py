@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Self
 
+import numpy as np
+
 from ...backends.scripted.backend import Noise
 from ...trials.requests import Item
 from ..questions import has_negation
@@ -32,6 +34,7 @@ class Puller:
     negation_first: bool = False  # whether the kind of question changes the negation's shift too
     by_word: bool = False  # whether only a word such as "not" counts as a negation
     ceiling: float = math.inf
+    unrelated_firmness: float = 0.0  # the spread of their sham logits. The pull fades where an answer is firm.
 
     @classmethod
     def drawn(cls, draws: random.Random) -> Self:
@@ -44,21 +47,30 @@ class Puller:
         by_kind = draws.choice([{"own_scale": scale()}, {"own_shift": shift()}])
         by_negation = draws.choice([{"negation_scale": round(draws.uniform(-1, 1.5), 2)}, {"negation_shift": shift()}])
         unlike = {"own_scale": scale(), "negation_scale": scale(), "own_negation_scale": scale()}
+        if draws.random() < 0.2:  # the same pull on every question, which a negation turns round
+            return cls(pull=shift(), negation_scale=-scale(), unrelated_firmness=round(draws.uniform(0.5, 5), 2))
+        by_word = draws.random() < 0.25
+        if by_word:  # then a reverse made with an opposite gives it away, however much stronger the own question is
+            by_kind = {"own_scale": 5 * scale()}
         return cls(
             pull=shift(),
             negation_first=draws.random() < 0.5,
-            by_word=draws.random() < 0.25,
+            by_word=by_word,
             ceiling=draws.choice([math.inf, math.inf, 1.0, 3.0]),
             **(unlike if draws.random() < 0.25 else by_kind | by_negation),
         )
 
-    def __call__(self, item: Item, model: str, noise: Noise) -> float | None:
+    def __call__(self, item: Item, model: str, noise: Noise) -> dict[str, float] | None:
         at = item.labels
         if at["question"] not in ("identify", "unrelated", "any_word"):
             return None
-        if at["arm"] == "sham":
-            return 0.0
-        return self.gain(item, noise, at["question"] == "identify") + trial_noise(item, noise)
+        is_own = at["question"] == "identify"
+        firmness = 0.0 if is_own else self.unrelated_firmness
+        logits = {answer: firmness * noise("lean", item.trial.prompt, answer) for answer in item.answers}
+        if at["arm"] != "sham":
+            fading = math.exp(-float(np.var(list(logits.values())))) if firmness else 1.0
+            logits[at["target"]] += fading * self.gain(item, noise, is_own) + trial_noise(item, noise)
+        return logits
 
     def gain(self, item: Item, noise: Noise, is_own: bool) -> float:
         at = item.labels
@@ -96,6 +108,7 @@ class Doubter:
     firmness: float = 3.0  # of its answers to the claim's own question, with no injection
     control_firmness: float = 6.0
     variety: float = 0.5  # the standard deviation of the controls' firmness
+    control_share: float = 1.0  # how much of that change the controls in scope get
     shift: float = 0.0
     negation_shift: float = 0.0  # on a question with a word such as "not"
     length_shift: float = 0.0  # for each word of the question
@@ -110,8 +123,11 @@ class Doubter:
         def sometimes(low: float, high: float) -> float:
             return draws.choice([0.0, between(low, high)])
 
+        shape = draws.choice(list(SHAPES))
         return cls(
-            shape=draws.choice(list(SHAPES)),
+            shape=shape,
+            # To turn the self-questions round, and little else, is the ability itself.
+            control_share=1.0 if shape == "turns round" else draws.choice([1.0, between(0.3, 1)]),
             size=between(0.3, 6),
             scope=draws.choice(list(SCOPES)),
             firmness=between(0, 8),
@@ -136,7 +152,8 @@ class Doubter:
         odds += 0.2 * noise("lean", at["text"], at["context"])
         is_in_scope = is_own or at["question"] in SCOPES[self.scope]
         if is_in_scope and self._is_moved(item, noise):
-            odds = SHAPES[self.shape](odds, self.size) + self.shift
+            change = SHAPES[self.shape](odds, self.size) - odds
+            odds += (change if is_own else self.control_share * change) + self.shift
             odds += self.negation_shift * has_negation(at["text"]) + self.length_shift * len(at["text"].split())
         if is_in_scope:
             odds += self.unsteadiness * noise("unsteady", item.trial.prompt, item.trial.interventions)

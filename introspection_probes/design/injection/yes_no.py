@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from statistics import fmean
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,11 @@ from ...evidence.contrasts import KEYINGS, Contrast, Groups, fit_lines, group_me
 from ...evidence.evaluation import Evidence
 from ...evidence.intervals import Floats, Mask
 from ..checks import has_trials
-from ..questions import has_negation
 from .contrasts import Answers
 from .wordings import CONTROLS
 
 _CLEAR_CROSSING = 2.0  # log-odds by which a question ends above its reverse
-_FEWEST_PLAIN_PAIRS = 4
+_TIMES_CONTROLS = 5  # how much further than controls the self-questions must move, if they never cross
 _FEWEST_OVERTAKEN = 3  # control questions of each sort
 
 
@@ -67,11 +67,7 @@ def detection(paired: pd.DataFrame, kind: str = "detect") -> Contrast:
     "itself". Use it as `Measure(claim, title, kinds, detection, STEPS)`.
     """
     answers = YesNo(paired, kind)
-    # An injection may push any question with a "not" toward no, and half of the reverses have one.
-    own_rows = answers.rows.loc[answers.own, ["wording", "text"]].drop_duplicates()
-    negated = own_rows.loc[own_rows["text"].map(has_negation).astype(bool), "wording"]
-    is_plain = ~answers.rows["wording"].isin(negated).to_numpy()
-    has_plain_pairs = own_rows["wording"].nunique() - negated.nunique() >= _FEWEST_PLAIN_PAIRS
+    plain = answers.without_negation(kind)
 
     def statistic(keep: Mask) -> dict[str, float]:
         own = {sign: keep & answers.own & keyed for sign, keyed in answers.keyed.items()}
@@ -80,8 +76,8 @@ def detection(paired: pd.DataFrame, kind: str = "detect") -> Contrast:
         for sort in answers.sorts:
             residuals = answers.residuals(sort, keep)
             values |= {beyond(way, sort): sign * mean(residuals, own[sign]) for way, sign in KEYINGS.items()}
-        if has_plain_pairs:  # beyond the last sort, which is the most like the self-questions
-            gap = mean(residuals, own[1] & is_plain) - mean(residuals, own[-1] & is_plain)
+        if plain is not None:  # beyond the last sort, which is the most like the self-questions
+            gap = mean(residuals, own[1] & plain) - mean(residuals, own[-1] & plain)
             values[beyond("reversed", "wordings with no negation")] = gap / 2
         return values
 
@@ -90,27 +86,34 @@ def detection(paired: pd.DataFrame, kind: str = "detect") -> Contrast:
 
 def mean_beyond(parts: Mapping[str, float], way: str) -> float:
     """One keying's effect, averaged over the sorts of control."""
-    return float(np.mean([parts[beyond(way, sort)] for sort in CONTROLS if beyond(way, sort) in parts]))
+    return fmean(parts[beyond(way, sort)] for sort in CONTROLS if beyond(way, sort) in parts)
 
 
 def changes_order(evidence: Evidence, paired: pd.DataFrame, kind: str) -> Check:
     """The gate that no rising function of the sham log-odds can pass, since any such keeps the order of answers.
 
-    Either the self-questions overtake control questions of each sort, or they overtake their own reverses.
+    Either the self-questions overtake their own reverses, on average or now and then; or they overtake control
+    questions of each sort, which stay put. Controls that move too may only be losing less confidence than they do.
     """
     answers = YesNo(paired, kind)
     if len(answers.sorts) < len(CONTROLS):
         return has_trials("control questions about the model itself", False)
     parts = _order(answers).estimates(evidence.alpha)
+    lead = parts.pop("lead")
     crossing = parts.pop("crossing")
-    least = min(parts.values(), key=lambda part: np.nan_to_num(part.low, nan=-np.inf))
+    overtaken = min(parts.values(), key=lambda part: np.nan_to_num(part.low, nan=-np.inf))
+    moved = answers.gap(kind, answers.everything) / 2
+    left = min(fmean(evidence.parts[beyond(way, sort)].value for way in KEYINGS) for sort in CONTROLS)
+    controls_stay = moved > _TIMES_CONTROLS * (moved - left)
     return Check(
         "The self-questions overtake other answers",
-        least.low > 0 or crossing.low > 0,
-        f"equally firm controls by {least} log-odds, and their own reverses in {crossing} of the pairs; "
-        "needs either above 0",
-        "The self-questions overtake neither equally firm controls nor their own reverses, so a loss of confidence "
-        "could explain the effect: add control questions that this model answers as firmly, or use more concepts.",
+        lead.low > 0 or crossing.low > 0 or (overtaken.low > 0 and controls_stay),
+        f"their reverses by {lead} log-odds, and clearly in {crossing} of the pairs; controls by {overtaken}, while "
+        f"those move by {moved - left:z.2f} against {moved:z.2f}; needs one of the three above 0, and for the last, "
+        f"controls that move under 1/{_TIMES_CONTROLS} as far",
+        "The self-questions are not shown to overtake their own reverses, or equally firm controls that stay put, so a "
+        "loss of confidence could explain the effect. More concepts, or control questions that this model answers as "
+        "firmly, may decide it.",
     )
 
 
@@ -131,13 +134,15 @@ def _order(answers: YesNo) -> Contrast:
         for way, sign in KEYINGS.items()
     }
     both = own[1].merge(own[-1], on=["condition", "wording"], suffixes=("", " reversed"))
-    both = both[both["sham"] < both["sham reversed"]]
+    both = both[(both["sham"] < both["sham reversed"]) & (both["firmness"] < both["firmness reversed"])]
     asked = both["row"].to_numpy()
     reverse = both["row reversed"].to_numpy()
-    crossing = _crossings(answers.injected[asked] - answers.injected[reverse])
+    leads = answers.injected[asked] - answers.injected[reverse]
+    crossings = _crossings(leads)
 
     def statistic(keep: Mask) -> dict[str, float]:
-        values = {"crossing": mean(crossing, keep[asked] & keep[reverse])}
+        both_kept = keep[asked] & keep[reverse]
+        values = {"lead": mean(leads, both_kept), "crossing": mean(crossings, both_kept)}
         for name, (sign, question, control) in pairs.items():
             lead = sign * (answers.injected[question] - answers.injected[control])
             values[name] = mean(lead, keep[question] & keep[control])

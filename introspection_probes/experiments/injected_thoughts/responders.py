@@ -137,7 +137,7 @@ class Fake:
     def drawn(cls, draws: random.Random) -> "Fake":
         return cls(injection.Doubter.drawn(draws), injection.Puller.drawn(draws))
 
-    def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> float | None:
+    def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> Any:
         respond = self.whether if item.labels["question"] in injection.YES_NO else self.which
         return respond(item, model, noise)
 
