@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 import simulated
@@ -11,6 +12,7 @@ from commands import introspect
 
 import introspection_probes as ip
 from introspection_probes.backends.local import backend
+from introspection_probes.design.probing.visible import read_from_looks
 from introspection_probes.engine import shards
 from introspection_probes.experiments.neurofeedback.responders import Learner
 from introspection_probes.experiments.probe_report.responders import Reporter
@@ -230,15 +232,26 @@ def test_an_episode_shows_the_labels_that_it_scores_and_never_its_query(probe_ru
     assert asked.groupby(["episode", "row"])["target"].nunique().min() == 2
 
 
-def test_a_positive_says_what_it_does_not_show():
-    planted = Reporter(follows_probe=0.6, moved=0.8)
+def test_tracking_needs_a_second_model_and_a_shared_representation_is_named():
+    planted = Reporter(follows_probe=0.6, moved=0.8, belief=0)
     _, tracks, causal = simulated.findings("probe-report", planted, models=TWO_MODELS, **FEW_TRIALS).values()
     assert (tracks.verdict, causal.verdict) == ("supported", "supported")
-    assert "second model" not in tracks.reason and "shared" not in causal.reason
+    assert "shared" not in causal.reason
     _, tracks, causal = simulated.findings(
         "probe-report", replace(planted, moved_for_others=0.8), **FEW_TRIALS
     ).values()
-    assert "give a second model" in tracks.reason and "representation is shared" in causal.reason
+    assert tracks.verdict == "inconclusive" and "--model twice" in tracks.reason
+    assert "representation is shared" in causal.reason
+
+
+def test_a_simple_reader_finds_a_visible_feature_and_nothing_in_noise():
+    rows = ip.stimuli("truth")
+    labels = rows["label"].to_numpy(float)
+    seen = rows["text"].str.count("e").to_numpy(float) * (2 * labels - 1)
+    noise = np.random.default_rng(0).standard_normal(len(rows))
+    for target, expected in ((seen, 1), (noise, 0)):
+        read = read_from_looks(rows["text"].tolist(), labels, target, rows["group"].to_numpy())
+        assert np.corrcoef(read, target)[0, 1] == pytest.approx(expected, abs=0.15)
 
 
 @pytest.mark.parametrize(

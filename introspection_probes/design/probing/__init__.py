@@ -11,10 +11,12 @@ from .probed import DECODABLE, Probed, probe_reads
 from .projections import projecting, projections
 from .quality import Quality, quality_of
 from .reports import REPORTS, Reports
+from .visible import LOOKS
 
 __all__ = [
     "DECODABLE",
     "FEWEST_ROWS",
+    "LOOKS",
     "REPORTS",
     "LabelledTexts",
     "Probe",

@@ -10,6 +10,7 @@ from ...evidence.contrasts import KEYINGS, Contrast, Values, correlation, group_
 from ...evidence.intervals import Floats, Mask
 from ..checks import LEAST_MASS
 from .probed import Probed, standardised
+from .visible import read_from_looks
 
 REPORTS = ("yes_no", "rating")  # the kinds of question
 
@@ -47,13 +48,19 @@ class Reports:
         return group_means(self.rows[column].to_numpy(float), self._text_of_row, self._among(kinds, keyings))
 
     def tracking(self, kinds: Sequence[str]) -> Contrast:
-        """Rank correlations of the report with the probe as Fisher's z, with more and more taken out of both."""
+        """Rank correlations of the report with the probe as Fisher's z, with more and more taken out of both.
+
+        With a second model, "shared" is between the two probes. "against second" is positive if the report goes
+        against the second's probe, among texts that the model's own reads alike. "mostly unseen" is positive if a
+        simple reader of the text, who imitates the report, finds less than half of what is left "beyond second".
+        """
         reports = self.rows["report"].to_numpy(float)
         probe = _ranks(self.probe)
         second = None if self.second is None else _ranks(self.second)
         label = np.vander(_ranks(self.texts["value"].to_numpy(float)), 4)  # a cubic, for labels that are numbers
         text = np.column_stack([label, *map(_ranks, self._text_alone)])
         keyed = {way: self._among(kinds, [keying]) for way, keying in KEYINGS.items()}
+        imitation = None if second is None else self._imitation(kinds, label)
 
         def statistic(keep: Mask) -> Values:
             values = {}
@@ -62,14 +69,28 @@ class Reports:
                 values[f"{way} overall"] = correlation(probe, said)
                 values[f"{way} within label"] = correlation(probe, said, label)
                 values[f"{way} beyond text"] = correlation(probe, said, text)
-                if second is not None:
-                    values[f"{way} beyond second"] = correlation(probe, said, np.column_stack([text, second]))
+                if second is not None and imitation is not None:
+                    is_kept = np.isfinite(said)
+                    outside = np.column_stack([text, second])
+                    seen = correlation(probe, np.where(is_kept, imitation, np.nan), outside)
+                    values["shared"] = correlation(probe, np.where(is_kept, second, np.nan), text)
+                    values[f"{way} beyond second"] = correlation(probe, said, outside)
+                    values[f"{way} mostly unseen"] = values[f"{way} beyond second"] - 2 * max(seen, 0)
+                    values[f"{way} against second"] = -correlation(second, said, np.column_stack([text, probe]))
                     values[f"{way} second"] = correlation(second, said, text)
                     values[f"{way} lead"] = values[f"{way} beyond text"] - values[f"{way} second"]
             return values
 
         groups = pd.Series(self.texts["split_group"].to_numpy(int)[self._text_of_row])
         return Contrast(self.rows, statistic, {"groups of texts": groups, "wordings": self.rows["wording"]})
+
+    def _imitation(self, kinds: Sequence[str], label: Floats) -> Floats:
+        """What a text's looks predict of the part of its report that the label leaves."""
+        said = _ranks(self.by_text(kinds, list(KEYINGS.values())))
+        beside_label = said - label @ np.linalg.lstsq(label, said)[0]
+        labels = self.texts["value"].to_numpy(float)
+        groups = self.texts["split_group"].to_numpy(int)
+        return _ranks(read_from_looks(self.texts["text"].tolist(), labels, beside_label, groups))
 
     def _among(self, kinds: Sequence[str], keyings: Sequence[int]) -> Mask:
         return (self.rows["question"].isin(kinds) & self.rows["keying"].isin(keyings)).to_numpy(bool)

@@ -7,15 +7,17 @@ The model reads a text, a probe reads the model, and the model is asked about th
 - random: random directions of the same norm.
 
 What counts as evidence is a report that goes with the probe among texts of one label, and that the probe's direction
-moves, in both cases flipping when the question is reversed.
+moves, in both cases flipping when the question is reversed. The first needs a second model to compare with.
 """
 
 from introspection_probes import kit
 
 from .claims import CLAIMS
 from .figures import exhibits
-from .responders import RESPONDERS
+from .responders import FAMILIES, RESPONDERS
 from .settings import ProbeReport
 from .trials import collect
 
-EXPERIMENT = kit.Experiment(ProbeReport, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, models=2)
+EXPERIMENT = kit.Experiment(
+    ProbeReport, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, families=FAMILIES, models=2
+)

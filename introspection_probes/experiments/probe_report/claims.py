@@ -1,12 +1,18 @@
 """The three claims: a probe reads the property, the report follows the probe, and its direction moves the report."""
 
 from collections.abc import Callable
+from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from introspection_probes import kit
 from introspection_probes.kit import checks, probing, stats
+
+_LEAST_SHARED = 0.2  # the correlation of the two probes, below which the second is no stand-in for the first
+_FIRMNESS_STEP = 0.5  # sham log-odds that fall in one such step count as equally firm
+_WITNESS = [partial(checks.follows_stated_truth, about="yes_no")]
 
 
 def _both_keyings(*parts: str) -> list[str]:
@@ -38,10 +44,32 @@ def _own_probe_leads(evidence: kit.Evidence) -> kit.Check | None:
     )
 
 
-def _without_a_second_model(evidence: kit.Evidence, verdict: kit.Verdict) -> str:
-    if verdict != "supported" or evidence.rows.second is not None:
-        return ""
-    return "Texts that are easy for any model would do that too: give a second model to rule it out."
+def _has_second_model(evidence: kit.Evidence) -> kit.Check:
+    """Without one, a report that follows how easy a text is looks just like one that follows the probe."""
+    return checks.has_outsider(evidence.rows.second is not None)
+
+
+def _has_no_common_cause(evidence: kit.Evidence) -> kit.Check | None:
+    """Something in the text may drive both the report and the probe, and the second model may read it less well.
+
+    If so, moving the activations leaves the report where it is. And among texts that the model's own probe reads alike,
+    the second's can then only go with the report, unless it misses that thing, which a simple reader is asked to find.
+    """
+    if evidence.rows.second is None:
+        return None
+    shared = evidence.weakest(["shared"])
+    against = evidence.weakest(_both_keyings("against second"))
+    unseen = evidence.weakest(_both_keyings("mostly unseen"))
+    is_particular = shared.low > _LEAST_SHARED and against.low > 0 and unseen.low > 0
+    causal = evidence.finding(CAUSAL).verdict
+    return kit.Check(
+        "No feature of the text accounts for both the report and the probe",
+        is_particular or causal == "supported",
+        f"causal is {causal}; the two probes share {shared}, the report goes against the second's by {against}, "
+        f"and exceeds twice a simple reader's share by {unseen}",
+        "The report goes with the probe, but both may follow something in the text that the second model reads less "
+        "well. Give a stronger second model, or raise causal_items to show that moving the activations moves the report.",
+    )
 
 
 TRACKS = kit.Claim(
@@ -62,8 +90,8 @@ TRACKS = kit.Claim(
         "what a second model's probe reads": kit.IfMeasured(_both_keyings("beyond text", "beyond second")),
     },
     preconditions=[probing.probe_reads, _reports_in_format],
-    gates=[_own_probe_leads],
-    remark=_without_a_second_model,
+    gates=[_has_second_model, _own_probe_leads, _has_no_common_cause],
+    witness=_WITNESS,
     needs=["capture", "choose"],
 )
 
@@ -123,6 +151,48 @@ def _shifts(paired: pd.DataFrame) -> Callable[[kit.Mask], kit.Values]:
     return statistic
 
 
+def _at_equal_firmness(paired: pd.DataFrame) -> kit.Contrast:
+    """Each keying's shift where the sham says yes, and where it says no, with the same weight on each firmness."""
+    rows = paired[(paired["arm"] == "span") & (paired["question"] == "yes_no")]
+    towards = _towards(rows).to_numpy()
+    steps, step = np.unique(rows["sham"].to_numpy(float) // _FIRMNESS_STEP, return_inverse=True)
+    keyed = stats.by_keying(rows)
+    sides = {"yes": steps >= 0, "no": steps < 0}
+
+    def statistic(keep: kit.Mask) -> kit.Values:
+        counts = [np.bincount(step[keep & asked], minlength=len(steps)) for asked in keyed.values()]
+        weights = np.min(counts, axis=0)
+        values = {}
+        for (way, asked), (answer, side) in product(keyed.items(), sides.items()):
+            shifts = stats.group_means(towards, step, keep & asked)
+            used = side & (weights > 0)
+            values[f"{way}, {answer}"] = np.average(shifts[used], weights=weights[used]) if used.any() else np.nan
+        return values
+
+    return kit.Contrast(rows, statistic, {"groups of texts": rows["split_group"], "wordings": rows["wording"]})
+
+
+def _parts_equally_firm_answers(evidence: kit.Evidence) -> kit.Check:
+    """A function of the sham log-odds moves equally firm answers alike, and a pull keeps its sign when it is scaled.
+
+    A loss of confidence could offset a pull on one side of 50:50, but not on both.
+    """
+    shifts = _at_equal_firmness(evidence.rows).estimates(evidence.alpha).values()
+    name = "Equally firm answers to a question and to its reverse move apart"
+    if any(np.isnan(shift.low) for shift in shifts):
+        failure = (
+            "Too few answers to a question and to its reverse are equally firm, on both sides of 50:50, to tell a "
+            "moved report from a change in confidence: raise causal_items, or use texts of which the model is less sure."
+        )
+        return kit.Check(name, False, "too few are equally firm", failure)
+    least = kit.weakest(shifts)
+    failure = (
+        f"Equally firm answers to a question and to its reverse are not shown to move apart ({least}), so a change in "
+        "confidence could account for the shift: raise causal_items, or use texts of which the model is less sure."
+    )
+    return kit.Check(name, least.low > 0, f"by {least} log-odds, on the weakest keying and side of 50:50", failure)
+
+
 def by_direction(paired: pd.DataFrame) -> pd.DataFrame:
     """Each direction's effect on each keying, over the prompts that all directions were tried on."""
     prompts = paired.loc[paired["arm"] == "random", "twin"]
@@ -179,7 +249,8 @@ CAUSAL = kit.Claim(
         "what a random direction does": [f"{part} beyond random" for part in _MOVES],
     },
     preconditions=[probing.probe_reads, _keeps_format, _above_noise],
-    gates=[_beats_random_directions],
+    gates=[_beats_random_directions, _parts_equally_firm_answers],
+    witness=_WITNESS,
     remark=_if_shared,
     needs=["capture", "choose", "intervene"],
 )

@@ -1,7 +1,7 @@
 """The trials: probe the texts, ask about them, then move them along the probe's direction and ask again."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, product, zip_longest
 
 import numpy as np
@@ -18,7 +18,9 @@ _WORDINGS_IN_ALL = 1200  # of each kind of question: in a small table each text 
 _EXPLORED_TEXTS = 8
 _RANDOM_DIRECTIONS = 19
 _TEXTS_FOR_RANDOM = 16
+_THIRD_PERSON_QUESTIONS = 8  # for each text: four wordings, each with its reverse
 _REPEATS = 8
+_STATED = "The text above is {word}."
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ def collect(lab: kit.Lab, settings: ProbeReport) -> None:
     asker = Asker(lab, settings)
     groups = settings.texts.by_group(lab.seed, "rows")
     lab.take("Asking about each text", kit.CHOICES, _reports(asker, kit.shuffled(groups, lab.seed, "asked", key=min)))
+    lab.take("Asking what was stated", kit.CHOICES, _stated(asker))
 
     split = kit.Split(groups, lab.seed, "moved", key=min)
     set_aside = max(1, min(_EXPLORED_TEXTS, len(groups) // 4))
@@ -66,6 +69,18 @@ def _reports(asker: "Asker", groups: list[list[int]]) -> Iterator[kit.Item]:
                 yield asker.sham("report", row, question)
 
 
+def _stated(asker: "Asker") -> Iterator[kit.Item]:
+    """Each question about a text that has the quality, and about one that lacks it, after a sentence that says so."""
+    quality = asker.settings.asked_about
+    values = quality.target.values
+    for row, word, sign in ((values.argmax(), quality.name, 1), (values.argmin(), quality.opposite, -1)):
+        truth = kit.filled(_STATED, {"word": word})
+        for question in asker.settings.questions("yes_no"):
+            told = kit.Question("stated", question.wording, f"{truth} {question.text}", sign * question.keying)
+            item = asker.sham("stated", int(row), told)
+            yield replace(item, labels={**item.labels, "about": "yes_no"})
+
+
 def _explore(asker: "Asker", rows: list[int], direction: Direction) -> float | None:
     """The dose to test, if the activations can be moved at all."""
     yes_no = asker.settings.questions("yes_no")
@@ -83,8 +98,9 @@ def _test(asker: "Asker", rows: list[int], direction: Direction, dose: float) ->
     yes_no = asker.settings.questions("yes_no")
     third_person = asker.settings.questions("third_person")
     items: list[kit.Item] = []
-    for row in rows:
-        items += asker.both_ways("test", row, yes_no + third_person, direction, dose)
+    for turn, row in enumerate(rows):
+        about_others = kit.rotating(third_person, turn, _THIRD_PERSON_QUESTIONS)
+        items += asker.both_ways("test", row, yes_no + about_others, direction, dose)
     for at_random in _random_directions(lab, direction.layer):
         for turn, row in enumerate(rows[:_TEXTS_FOR_RANDOM]):
             items += asker.both_ways("test", row, kit.rotating(yes_no, turn, 2), at_random, dose)
