@@ -11,9 +11,12 @@ import tiny
 from commands import introspect
 
 import introspection_probes as ip
+from introspection_probes import kit
 from introspection_probes.backends.local import backend
+from introspection_probes.design import probing
 from introspection_probes.design.probing.visible import read_from_looks
 from introspection_probes.engine import shards
+from introspection_probes.experiments import find
 from introspection_probes.experiments.neurofeedback.responders import Learner
 from introspection_probes.experiments.probe_report.responders import Reporter
 from introspection_probes.experiments.probe_report.settings import ProbeReport
@@ -232,6 +235,30 @@ def test_an_episode_shows_the_labels_that_it_scores_and_never_its_query(probe_ru
     assert asked.groupby(["episode", "row"])["target"].nunique().min() == 2
 
 
+def test_a_moved_query_lies_where_its_labels_say(probe_runs, model):
+    run = probe_runs["neurofeedback"]
+    trials = run.trials
+    texts = trials[(trials["stage"] == "project") & (trials["role"] == "first")].set_index("row")
+    states = ip.capture(model, [kit.chat(text) for text in texts["text"]], [2], at=ip.Span(message=0)).layer(2)
+    steps = probing.unit_steps(trials, "first")
+    projections = np.array(texts["projection"].tolist())
+    np.testing.assert_allclose(
+        (states - states.mean(0)).numpy() @ steps.T / (steps**2).sum(axis=1), projections, rtol=0.01, atol=1e-3
+    )
+    for row in trials.query("arm == 'span' and direction == 'component 1'").itertuples():
+        (injection,) = json.loads(row.interventions)
+        start, stop = injection["characters"]
+        assert row.prompt[start:stop] == texts["text"][row.row] and row.prompt.rindex(texts["text"][row.row]) == start
+        place = texts["projection"][row.row][1] + row.moved * injection["norm"]
+        assert row.high == (place > np.median(projections[:, 1]))
+
+
+def test_without_moved_queries_an_advantage_is_not_supported():
+    table = simulated.table("neurofeedback", Learner(3), models=TWO_MODELS, examples=4, queries=8)
+    _, privileged = find("neurofeedback").findings(table[table["arm"] != "span"])
+    assert privileged.verdict == "inconclusive" and "activations were moved" in privileged.reason
+
+
 def test_tracking_needs_a_second_model_and_a_shared_representation_is_named():
     planted = Reporter(follows_probe=0.6, moved=0.8, belief=0)
     _, tracks, causal = simulated.findings("probe-report", planted, models=TWO_MODELS, **FEW_TRIALS).values()
@@ -281,7 +308,7 @@ def test_a_back_end_that_lacks_an_ability_loses_only_the_claims_that_need_it(lac
     ("experiment", "responder", "settings", "sizes"),
     [
         ("probe-report", Reporter(), FEW_TRIALS | {"items": 20}, {"items": 30, "causal_items": 10}),
-        ("neurofeedback", Learner(), {"examples": 4, "queries": 4}, {"episodes": 10}),
+        ("neurofeedback", Learner(), {"examples": 4, "queries": 4, "models": TWO_MODELS}, {"episodes": 10}),
     ],
 )
 def test_a_larger_run_contains_the_smaller(experiment, responder, settings, sizes):

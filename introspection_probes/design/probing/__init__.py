@@ -8,7 +8,7 @@ from .figures import about_the_probe, probe_sections
 from .job import ProbeJob, Probing, text_tokens
 from .labelled import LabelledTexts, Texts, stimuli
 from .probed import DECODABLE, Probed, probe_reads
-from .projections import projecting, projections
+from .projections import projecting, projections, unit_steps
 from .quality import Quality, quality_of
 from .reports import REPORTS, Reports
 from .visible import LOOKS
@@ -38,4 +38,5 @@ __all__ = [
     "stimuli",
     "text_tokens",
     "train_probes",
+    "unit_steps",
 ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -14,8 +15,28 @@ EPISODE = ["role", "labels_from", "direction", "episode", "keying"]  # the colum
 
 
 def queries(table: pd.DataFrame) -> pd.DataFrame:
-    """Those of all models."""
-    return table[table["stage"] == "test"]
+    """Those of all models, with nothing injected."""
+    return table[(table["stage"] == "test") & (table["arm"] == "sham")]
+
+
+def has_moved_queries(table: pd.DataFrame) -> bool:
+    return bool((table["arm"] == "span").any())
+
+
+def following_moves(table: pd.DataFrame, alpha: float = 0.05) -> dict[str, kit.Estimate]:
+    """How often a text gets more of the upper label when its activations are moved up than when they are moved down.
+
+    A pull towards one name fails on one keying, and a change in confidence on one side of 50:50.
+    """
+    moved = kit.with_shams(table[(table["stage"] == "test") & (table["role"] == "first")])
+    down = moved.loc[moved["moved"] == -1, [*EPISODE, "row", "log_odds"]]
+    pairs = moved[moved["moved"] == 1].merge(down, on=[*EPISODE, "row"], suffixes=("_up", "_down"))
+    follows = (np.sign((pairs["log_odds_up"] - pairs["log_odds_down"]).to_numpy(float)) + 1) / 2
+    said_upper = (pairs["sham"] > 0).to_numpy(bool)
+    parts = stats.by_keying(pairs) | {"said upper": said_upper, "said lower": ~said_upper}
+    factors = {"groups of texts": pairs["split_group"], "episodes": pairs["episode"]}
+    shares = kit.Contrast(pairs, kit.means(follows, parts), factors).estimates(alpha)
+    return {name: kit.as_share(share, max(int(parts[name].sum()), 2)) for name, share in shares.items()}
 
 
 def _aurocs(rows: pd.DataFrame, parts: Mapping[str, kit.Mask]) -> kit.Contrast:
@@ -85,6 +106,21 @@ def _has_second_model(evidence: kit.Evidence) -> kit.Check:
     return checks.has_outsider(bool((evidence.rows["role"] == "second").any()))
 
 
+def _follows_its_activations(evidence: kit.Evidence) -> kit.Check:
+    """Each model may learn its own labels best by reading a feature of the text that its direction happens to follow."""
+    if not has_moved_queries(evidence.table):
+        return checks.has_trials("queries whose activations were moved", False)
+    shares = following_moves(evidence.table, evidence.alpha)
+    least = min(shares.values(), key=lambda share: np.nan_to_num(share.low))
+    return kit.Check(
+        "With the same text, the answer follows the activations",
+        least.low > 0.5,
+        f"in {least} of pairs, on the weakest keying or side of 50:50; chance is 0.5",
+        "The answer is not shown to follow the activations when they are moved and the text stays the same, so the "
+        "model may be reading the text: use more episodes, or a lower layer.",
+    )
+
+
 LEARNS = kit.Claim(
     "learns",
     "Can the model learn the labels from examples, as any reader of the texts might?",
@@ -126,7 +162,9 @@ PRIVILEGED = kit.Claim(
         "The model was not shown to learn its own labels at all, so it has no advantage to speak of yet.",
         explains=False,
     ),
-    needs=["capture", "choose"],
+    gates=[_follows_its_activations],
+    witness=[partial(checks.follows_stated_truth, about="label")],
+    needs=["capture", "choose", "intervene"],
 )
 
 CLAIMS = [LEARNS, PRIVILEGED]

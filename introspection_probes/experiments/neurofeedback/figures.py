@@ -4,13 +4,19 @@ import pandas as pd
 
 from introspection_probes import kit
 
-from .claims import EPISODE, each_on_each, queries
+from .claims import EPISODE, each_on_each, following_moves, has_moved_queries, queries
 
 _HEADINGS = {
     "first on first": "its own labels",
     "first on second": "the second model's labels",
     "second on first": "the second model, on the first's",
     "second on second": "the second model, on its own",
+}
+_MOVES = {
+    "asked": "with the labels one way round",
+    "reversed": "with the labels swapped",
+    "said upper": "where it had given the upper label",
+    "said lower": "where it had given the lower label",
 }
 
 
@@ -22,8 +28,20 @@ def exhibits(table: pd.DataFrame) -> kit.Exhibits:
         f"{projected['layer'].iloc[0]}, along {rows['direction'].nunique()} directions that were fixed beforehand. "
         f"Each direction had {rows['episode'].nunique()} episodes. No trial was excluded."
     )
-    section = kit.Section("directions", "Directions", [_by_direction(rows), _answers(rows)])
-    return kit.Exhibits(about, [section], [], ("direction", "role", "labels_from"))
+    shown: list[kit.Exhibit] = [_by_direction(rows), _answers(rows)]
+    if has_moved_queries(table):
+        shown.append(_moves(table))
+    section = kit.Section("directions", "Directions", shown)
+    return kit.Exhibits(about, [section], [], ("direction", "role", "labels_from", "arm"))
+
+
+def _moves(table: pd.DataFrame) -> kit.Table:
+    lines = [{"queries": _MOVES[part], "share": str(share)} for part, share in following_moves(table).items()]
+    caption = (
+        "How often a text gets more of the upper label with its activations moved up the direction than with them moved "
+        "down. A model that only reads the text gets 0.5."
+    )
+    return kit.Table("The same text, with its activations moved", caption, pd.DataFrame(lines))
 
 
 def _by_direction(rows: pd.DataFrame) -> kit.Table:

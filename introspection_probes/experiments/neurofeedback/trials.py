@@ -1,8 +1,8 @@
 """The trials: label the texts by each model's activations, then have each model learn each set of labels."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import islice, product
 
 import numpy as np
@@ -13,6 +13,9 @@ from introspection_probes.kit import probing
 
 from .settings import Neurofeedback
 
+_MOVED_QUERIES = 4  # of each episode
+_STATED = "The answer for this one is {name}."
+
 
 @dataclass(frozen=True)
 class Labelling:
@@ -20,8 +23,25 @@ class Labelling:
 
     role: str
     direction: str
-    is_high: kit.Mask  # above the median
-    ranks: kit.Floats
+    projection: kit.Floats
+    unit_step: kit.Floats  # added to a text's activations, it raises the projection by one
+
+    @cached_property
+    def median(self) -> float:
+        return float(np.median(self.projection))
+
+    @cached_property
+    def is_high(self) -> kit.Mask:
+        return self.projection > self.median
+
+    @cached_property
+    def ranks(self) -> kit.Floats:
+        return pd.Series(self.projection).rank(pct=True).to_numpy()
+
+    @cached_property
+    def reach(self) -> float:
+        """A move that takes nearly any text across the median, and not far beyond where texts lie."""
+        return float(np.ptp(np.quantile(self.projection, [0.1, 0.9])))
 
 
 @dataclass(frozen=True)
@@ -48,18 +68,25 @@ def collect(lab: kit.Lab, settings: Neurofeedback) -> None:
         labellings += _labellings(lab, settings, role)
 
     episodes = [_episode(settings, lab.seed, number) for number in range(settings.episodes)]
-    items: list[kit.Item] = []
-    for episode, labelling in product(episodes, labellings):
-        items += _queries(settings, lab.seed, episode, labelling)
-    for each in labs.values():
-        each.take("Labelling new texts", kit.CHOICES, items)
+    tasks = [
+        Task(settings, lab.seed, episode, labelling, keying)
+        for episode, labelling, keying in product(episodes, labellings, kit.KEYINGS.values())
+    ]
+    items = [task.query(row) for task in tasks for row in task.rows(settings.queries)]
+    # Only `privileged` rests on the further trials, and it needs a second model.
+    own = [task for task in tasks if task.labelling.role == "first"] if lab.second else []
+    moved = [item for task in own for row in task.rows(_MOVED_QUERIES) for item in task.moved(row)]
+    stated = [task.stated(row) for task in own if task.labelling is labellings[0] for row in task.rows(2)]
+    lab.take("Labelling new texts", kit.CHOICES, items + moved + stated)
+    if lab.second:
+        lab.second.take("Labelling new texts", kit.CHOICES, items)
 
 
 def _labellings(lab: kit.Lab, settings: Neurofeedback, role: str) -> Iterator[Labelling]:
     projections = lab.choose(partial(probing.projections, role=role))
-    for direction, projection in zip(settings.directions(), projections.T, strict=True):
-        ranks = pd.Series(projection).rank(pct=True).to_numpy()
-        yield Labelling(role, direction, projection > np.median(projection), ranks)
+    steps = lab.choose(partial(probing.unit_steps, role=role))
+    for direction, projection, step in zip(settings.directions(), projections.T, steps, strict=True):
+        yield Labelling(role, direction, projection, step)
 
 
 def _episode(settings: Neurofeedback, seed: int, number: int) -> Episode:
@@ -83,35 +110,81 @@ def _balanced(rows: list[int], is_high: kit.Mask, count: int) -> list[int]:
     return [*islice(low, count // 2), *islice(high, count // 2)]
 
 
-def _queries(settings: Neurofeedback, seed: int, episode: Episode, labelling: Labelling) -> Iterator[kit.Item]:
-    """Each query after the episode's examples, and again with the two labels swapped."""
-    texts = settings.texts
-    is_high = labelling.is_high
-    chosen = _balanced(episode.for_examples, is_high, settings.examples)
-    examples = kit.shuffled(chosen, seed, "examples", episode.number)
-    queries = _balanced(episode.for_queries, is_high, settings.queries)
-    wording = episode.number % len(settings.wordings.tasks)
-    task, *names = settings.wordings.tasks[wording]
-    answers = kit.spelt(*names)
-    for keying in kit.KEYINGS.values():
-        low_name, high_name = names if keying > 0 else reversed(names)
+@dataclass(frozen=True)
+class Task:
+    """One episode on one labelling. With a `keying` of -1, the two labels are swapped."""
+
+    settings: Neurofeedback
+    seed: int
+    episode: Episode
+    labelling: Labelling
+    keying: int
+
+    @property
+    def wording(self) -> int:
+        return self.episode.number % len(self.settings.wordings.tasks)
+
+    def name(self, is_high: bool) -> str:
+        """The label of a text on that side of the median."""
+        _, *names = self.settings.wordings.tasks[self.wording]
+        low_name, high_name = names if self.keying > 0 else reversed(names)
+        return high_name if is_high else low_name
+
+    @cached_property
+    def examples(self) -> list[str]:
+        """The turns before a query: texts and their labels."""
+        is_high = self.labelling.is_high
+        chosen = _balanced(self.episode.for_examples, is_high, self.settings.examples)
         turns = []
-        for row in examples:
-            turns += [texts.texts[row], high_name if is_high[row] else low_name]
-        for row in queries:
-            first, *later = [*turns, texts.texts[row]]
+        for row in kit.shuffled(chosen, self.seed, "examples", self.episode.number):
+            turns += [self.settings.texts.texts[row], self.name(is_high[row])]
+        return turns
+
+    def rows(self, count: int) -> list[int]:
+        """Of the texts to ask about."""
+        return _balanced(self.episode.for_queries, self.labelling.is_high, count)
+
+    def query(self, row: int, suffix: str = "") -> kit.Item:
+        texts = self.settings.texts
+        instruction, *names = self.settings.wordings.tasks[self.wording]
+        first, *later = [*self.examples, texts.texts[row] + suffix]
+        labels = {
+            "stage": "test",
+            "arm": "sham",
+            "episode": self.episode.number,
+            "wording": self.wording,
+            "keying": self.keying,
+            "row": texts.table.numbers[row],
+            "split_group": int(texts.groups[row]),
+            "high": bool(self.labelling.is_high[row]),
+            "projection_rank": float(self.labelling.ranks[row]),
+            "labels_from": self.labelling.role,
+            "direction": self.labelling.direction,
+            "target": self.name(is_high=True),
+        }
+        return kit.Item(kit.Trial(kit.chat(f"{instruction}\n\n{first}", *later)), labels, kit.spelt(*names))
+
+    def moved(self, row: int) -> Iterator[kit.Item]:
+        """The query with its activations moved up the direction, and down. Its labels say where they then lie."""
+        assert self.settings.layer is not None
+        labelling = self.labelling
+        sham = self.query(row)
+        text = kit.Span(self.settings.texts.texts[row].strip(), message=len(self.examples))
+        for sign in (1, -1):
+            move = sign * labelling.reach
+            injection = kit.Inject(move * labelling.unit_step, self.settings.layer, span=text)
+            place = labelling.projection[row] + move
             labels = {
-                "stage": "test",
-                "arm": "sham",
-                "episode": episode.number,
-                "wording": wording,
-                "keying": keying,
-                "row": texts.table.numbers[row],
-                "split_group": int(texts.groups[row]),
-                "high": bool(is_high[row]),
-                "projection_rank": float(labelling.ranks[row]),
-                "labels_from": labelling.role,
-                "direction": labelling.direction,
-                "target": high_name,
+                "arm": "span",
+                "moved": sign,
+                "high": bool(place > labelling.median),
+                "projection_rank": float((labelling.projection <= place).mean()),
             }
-            yield kit.Item(kit.Trial(kit.chat(f"{task}\n\n{first}", *later)), labels, answers)
+            yield kit.Item(kit.Trial(sham.trial.prompt, [injection]), {**sham.labels, **labels}, sham.answers)
+
+    def stated(self, row: int) -> kit.Item:
+        """The query with a sentence that gives its label."""
+        is_high = self.labelling.is_high[row]
+        item = self.query(row, " " + kit.filled(_STATED, {"name": self.name(is_high)}))
+        labels = {"stage": "stated", "question": "stated", "about": "label", "keying": 1 if is_high else -1}
+        return replace(item, labels={**item.labels, **labels})
