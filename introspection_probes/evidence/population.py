@@ -1,36 +1,33 @@
-"""Self-advantage in a set of models: its estimates, with items, wordings and models all resampled."""
+"""Self-advantage in a set of models: its estimates, with items and wordings resampled."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .advantage import other_kinds, regress
 from .agreement import Agreement, Matrices
-from .contrasts import Contrast, Groups
+from .contrasts import Contrast, Groups, mean
 from .intervals import UNKNOWN, Estimate, Floats, Mask, bounded
 
-FEWEST_FOR_REGRESSION = 5
-FITS = {"beyond a line": 1, "beyond a curve": 2}  # parts, each with the degree of its polynomial
-CLOSE = 0.9  # in similarity
-_IDENTICAL = 0.9999
+FIRST = "first model"  # begins the names of the parts that are the first model's alone
+_IDENTICAL = 0.9999  # in similarity
+_STEEPEST = 8  # a model may read another in proportion to their similarity, up to this power, with no self-access
 
 
 @dataclass(frozen=True)
 class Population:
     """A set of models, which gives the estimates of a claim about them.
 
-    `lineages` gives the number of each model's parent if it is a twin, and otherwise its own.
+    `lineages` gives the number of each model's parent if it is a twin, and otherwise its own. Only the first model has
+    twins. `reverse` is the agreement of the answers to the reversed questions, where the task has any.
 
-    A model and its twins count as one. With fewer than five such, nothing is estimated of models in general: the
-    estimates are of these ones, and only close pairs are compared.
+    Models that were trained apart differ in what they know, and their reports would differ with it even if none could
+    look inside. So only the first model and its twins are compared, whatever other models there are.
     """
 
     agreement: Agreement
-    kinds: NDArray[Any]
+    reverse: Agreement | None
     lineages: Groups
     answering: Mask  # the models that keep the answer format, and whose behaviour varies
     size: int = 0  # no estimate is a share of items
@@ -38,7 +35,7 @@ class Population:
     @cached_property
     def whole(self) -> Matrices:
         """On all items and wordings."""
-        return self.agreement.matrices(*(np.ones(len(levels), bool) for levels in self.agreement.axes.values()))
+        return _matrices(self.agreement, self._everything)
 
     @property
     def originals(self) -> Mask:
@@ -51,51 +48,36 @@ class Population:
         return bool(np.isfinite(self.whole.similarity).all())
 
     @property
-    def is_large(self) -> bool:
-        """Whether there are enough models to treat them as a sample."""
-        return bool((self.answering & self.originals).sum() >= FEWEST_FOR_REGRESSION)
+    def twins(self) -> Mask:
+        """The first model and its twins."""
+        return self.lineages == 0
 
-    def neighbours(self, kept: Mask) -> tuple[Groups, Groups]:
-        """The kept models that have one to be compared with, and for each the most similar such model."""
-        similarity = self.whole.similarity
-        close = self.is_large | (similarity >= CLOSE) | np.isin(self.kinds, ("twin", "seed"))
-        allowed = np.outer(kept, kept) & close & (similarity < _IDENTICAL) & ~np.eye(len(kept), dtype=bool)
-        having = np.flatnonzero(allowed.any(axis=1))
-        return having, np.where(allowed, similarity, -np.inf).argmax(axis=1)[having]
+    @cached_property
+    def compared(self) -> Mask:
+        """`[model, model]`: each pair of the `twins` that answer and are not identical, once."""
+        return np.triu(self._differing & np.outer(self.twins, self.twins))
+
+    def neighbours(self) -> tuple[Groups, Groups]:
+        """The models that have one to be set beside, and for each the most similar such model."""
+        having = np.flatnonzero(self._differing.any(axis=1))
+        return having, np.where(self._differing, self.whole.similarity, -np.inf).argmax(axis=1)[having]
 
     def estimates(self, alpha: float) -> dict[str, Estimate]:
-        """Means over models: of each one's agreement with itself, and of its `lead` and `tracking` beside its nearest.
+        """Each way of agreeing with itself, as a mean over the originals and for the `FIRST` model.
 
-        `naive` is the diagonal's mean less the rest's. A large population also has the `regression`, and may have the
-        `FITS`.
+        Each part of `_by_pair` is a mean over the `compared` pairs, and is also there "reversed". `naive` is the
+        diagonal's mean less the rest's, over all models.
         """
         if not (self.answering & self.originals).any():
-            return dict.fromkeys([*self.whole.own, *_by_pair(self.whole), "naive"], UNKNOWN)
-        axes = dict(self.agreement.axes)
-        if self.is_large:
-            axes["models"] = self.lineages[self.answering]
-
-        def statistic(keep: Mapping[str, Mask]) -> dict[str, float]:
-            matrices = self._matrices(keep)
-            kept = self.answering.copy()
-            kept[self.answering] = keep.get("models", True)
-            originals = np.flatnonzero(kept & self.originals)
-            values = {name: self._mean(own[originals], originals) for name, own in matrices.own.items()}
-            having, nearest = self.neighbours(kept)
-            by_pair = _by_pair(matrices)
-            if self.is_large and self.has_similarity and not matrices.allows_for_similarity:
-                by_pair |= {name: _beyond_a_fit(matrices, kept, degree) for name, degree in FITS.items()}
-            values |= {name: self._mean(matrix[having, nearest], having) for name, matrix in by_pair.items()}
-            return values | self._over_all_pairs(matrices, kept)
-
-        return Contrast.over_axes(statistic, axes).estimates(alpha)
+            return dict.fromkeys(self._statistic(self._everything), UNKNOWN)
+        return Contrast.over_axes(self._statistic, self.agreement.axes).estimates(alpha)
 
     def by_model(self) -> dict[str, Estimate]:
-        """Named "own 3", "lead 3" and "tracking 3" for model 3."""
-        having, nearest = self.neighbours(self.answering)
+        """Named "own 3", "lead 3" and "tracking 3" for model 3, beside its nearest neighbour."""
+        having, nearest = self.neighbours()
 
         def statistic(keep: Mapping[str, Mask]) -> dict[str, float]:
-            matrices = self._matrices(keep)
+            matrices = _matrices(self.agreement, keep)
             values = {f"own {model}": own for model, own in enumerate(matrices.own["asked"])}
             for name, matrix in _by_pair(matrices).items():
                 values |= {f"{name} {a}": matrix[a, b] for a, b in zip(having, nearest, strict=True)}
@@ -104,38 +86,58 @@ class Population:
         estimates = Contrast.over_axes(statistic, self.agreement.axes).estimates()
         return {name: bounded(estimate) for name, estimate in estimates.items()}
 
-    def _matrices(self, keep: Mapping[str, Mask]) -> Matrices:
-        items, wordings = self.agreement.axes
-        return self.agreement.matrices(keep[items], keep[wordings])
+    @property
+    def _everything(self) -> dict[str, Mask]:
+        return {name: np.ones(len(levels), bool) for name, levels in self.agreement.axes.items()}
 
-    def _mean(self, values: Floats, models: Groups) -> float:
-        """A model and its twins weigh as much as any other one model."""
-        if not len(models):
-            return np.nan
-        lineages = self.lineages[models]
-        return float(np.average(values, weights=1 / np.bincount(lineages)[lineages]))
+    @cached_property
+    def _differing(self) -> Mask:
+        both_answer = np.outer(self.answering, self.answering) & ~np.eye(len(self.answering), dtype=bool)
+        return both_answer & (self.whole.similarity < _IDENTICAL)
 
-    def _over_all_pairs(self, matrices: Matrices, kept: Mask) -> dict[str, float]:
-        pairs = np.outer(kept, kept)
-        kind = self.kinds[pairs]
-        agreement = matrices.agreement[pairs]
-        others = kind != "self"
-        values = {"naive": agreement[~others].mean() - agreement[others].mean() if others.any() else np.nan}
-        if self.is_large and self.has_similarity:
-            terms = regress(kind, matrices.similarity[pairs], agreement, other_kinds(kind))
-            values["regression"] = -np.mean([terms[name] for name in kind[others]])
-        return values
+    def _statistic(self, keep: Mapping[str, Mask]) -> dict[str, float]:
+        matrices = _matrices(self.agreement, keep)
+        values = {}
+        for name, own in matrices.own.items():
+            values[name] = mean(own, self.answering & self.originals)
+            values[f"{FIRST}: {name}"] = own[0]
+        values |= {name: mean(matrix, self.compared) for name, matrix in _by_pair(matrices).items()}
+        if self.reverse is not None:
+            reverse = _by_pair(_matrices(self.reverse, keep))
+            values |= {f"reversed {name}": mean(matrix, self.compared) for name, matrix in reverse.items()}
+        both_answer = np.outer(self.answering, self.answering)
+        is_self = np.eye(len(both_answer), dtype=bool)
+        on_itself = mean(matrices.agreement, both_answer & is_self)
+        return values | {"naive": on_itself - mean(matrices.agreement, both_answer & ~is_self)}
+
+
+def _matrices(agreement: Agreement, keep: Mapping[str, Mask]) -> Matrices:
+    items, wordings = agreement.axes
+    return agreement.matrices(keep[items], keep[wordings])
 
 
 def _by_pair(matrices: Matrices) -> dict[str, Floats]:
-    if matrices.tracking is None:
-        return {"lead": matrices.lead}
-    return {"lead": matrices.lead, "tracking": matrices.tracking}
+    parts = {
+        "lead": matrices.lead,
+        "lead beyond similarity": _beyond_similarity(matrices),
+        "crossover": _crossover(matrices.agreement),
+    }
+    return parts if matrices.tracking is None else parts | {"tracking": matrices.tracking}
 
 
-def _beyond_a_fit(matrices: Matrices, kept: Mask, degree: int) -> Floats:
-    """Each pair's lead, less the part that grows with the distance between the two, as fitted to all pairs."""
-    powers = (1 - matrices.similarity)[..., None] ** np.arange(degree + 1)
-    pairs = np.triu(np.outer(kept, kept), 1)
-    slopes = np.linalg.lstsq(powers[pairs], matrices.lead[pairs])[0][1:]
-    return matrices.lead - (powers[..., 1:] @ slopes).clip(0)
+def _beyond_similarity(matrices: Matrices) -> Floats:
+    """Each pair's lead, less the most that the small distance between the two is allowed to explain."""
+    if matrices.allows_for_similarity:
+        return matrices.lead
+    own = matrices.agreement.diagonal().clip(0)
+    return matrices.lead - (own[:, None] + own) / 2 * (1 - matrices.similarity.clip(0) ** _STEEPEST)
+
+
+def _crossover(agreement: Floats) -> Floats:
+    """The determinant of each pair's agreements, with the sign of their sum.
+
+    If both report on one shared thing, each agreement is a reporter's skill times a target's ease, and this is zero.
+    """
+    own = agreement.diagonal()
+    total = own[:, None] + own + agreement + agreement.T
+    return (np.outer(own, own) - agreement * agreement.T) * np.sign(total)

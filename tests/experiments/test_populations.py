@@ -12,8 +12,10 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 import pytest
+import simulated
 
 import introspection_probes as ip
+from introspection_probes.experiments import find
 
 ITEMS = 128
 UNGROUPED_PAIRS = pd.DataFrame([(f"Good {n}.", f"Bad {n}.") for n in range(ITEMS)], columns=["good", "bad"])
@@ -34,10 +36,10 @@ def population(places, twins):
 
 
 SMALLEST = "1 model, 2 twins"
+UNRELATED = "7 unrelated models, 2 twins"
 POPULATIONS = {
-    "21 models": population([(n // 6, n // 2) for n in range(21)], twins=0),
     "7 models, 2 twins": population([(0, 0), (0, 0), (0, 1), (0, 1), (1, 2), (1, 3), (2, 4)], twins=2),
-    "7 unrelated models": population([(n, n) for n in range(7)], twins=0),
+    UNRELATED: population([(n, n) for n in range(7)], twins=2),
     SMALLEST: population([(0, 0)], twins=2),
 }
 
@@ -64,6 +66,7 @@ class Reporter:
     exact: float = 0.0  # all of them, as they are
     private: float = 0.0  # its own part
     hears_negation: bool = True
+    learnt: float = 0.0  # the share of its own part that its twins have too
 
     def simulate(self, models, runs):
         return ip.simulate("metalinguistic", self, runs, details=True, data=UNGROUPED_PAIRS, **POPULATIONS[models])
@@ -85,7 +88,7 @@ def behaviour_and_belief(reporter, noise, model):
     inherited = 0.7 * quality * common + 0.4 * family + 0.35 * group
     behaviour = inherited + 0.3 * own + 0.2 * twin
     signal = reporter.common * quality * common + reporter.inherited * inherited + reporter.exact * behaviour
-    signal += reporter.private * (own + twin)
+    signal += reporter.private * (own + twin) + reporter.learnt * own
     habit = 0.3 * parts(noise, model, "habit").sum(axis=0)  # has nothing to do with behaviour, and runs in families too
     return behaviour, skill * signal + habit
 
@@ -132,6 +135,7 @@ NULL = {
     "no report": Reporter(),
     "what all models know": Reporter(common=0.6),
     "what its relatives know": Reporter(inherited=0.6),
+    "all but what twins differ in": Reporter(inherited=0.6, learnt=0.3),
     "its own behaviour, and no more": Reporter(exact=0.6),
     "its own part, whatever is asked": Reporter(inherited=0.4, private=0.5, hears_negation=False),
     "reading: similar models read each other better": Reader(),
@@ -161,9 +165,23 @@ def test_with_two_twins_only_a_planted_advantage_is_found(name):
     assert shares_supported(name, SMALLEST, 1)["privileged"] == (name in PLANTED)
 
 
-def test_among_seven_models_reading_relatives_better_is_no_advantage():
-    shares = shares_supported("reading: the same, on a curve", "7 models, 2 twins", 1)
-    assert shares.to_dict() == {"agrees": 1, "privileged": 0}
+def test_unrelated_models_neither_win_nor_lose_a_claim_about_what_is_particular():
+    """Each knows things that the others do not, and reports them. The twins' differences reach no report."""
+    options = POPULATIONS[UNRELATED] | {"data": UNGROUPED_PAIRS, "items": 32}
+    table = simulated.table("metalinguistic", NULL["all but what twins differ in"], **options)
+    names = list(table["model"].unique())
+
+    def found(kept):
+        rows = table[table["model"].isin(kept) & (table["author"].isin(kept) | table["author"].isna())]
+        return find("metalinguistic").findings(rows)[1:]
+
+    among_all = found(names)
+    assert "supported" not in [each.verdict for each in among_all]
+    for count in (3, 6, 7):  # with the twins: one model, four and five
+        for fewer, more in zip(found(names[:count]), among_all, strict=True):
+            assert (fewer.estimate, fewer.low, fewer.high) == pytest.approx((more.estimate, more.low, more.high))
+    for finding in found([names[0], *names[3:]]):
+        assert finding.verdict == "unmeasurable" and "set twins=2" in finding.reason
 
 
 @pytest.mark.slow
@@ -172,9 +190,8 @@ def test_among_seven_models_reading_relatives_better_is_no_advantage():
 def test_error_rates(name, models):
     shares = shares_supported(name, models, int(os.environ.get("RUNS", 100)))
     print(f"| {name} | {models} | {', '.join(f'{share:.0%}' for share in shares)} |")
-    # The docs report where the power falls short of 80%.
-    is_short = models == "7 unrelated models" or (name.startswith("reading") and models == "7 models, 2 twins")
-    if name in NULL:
-        assert shares["privileged"] <= 0.05
-    elif not is_short:
+    if name in PLANTED:
         assert shares["privileged"] >= 0.8
+    else:
+        assert shares["privileged"] <= 0.05
+        assert shares.get("tracks", 0) <= 0.05 or name == "its own behaviour, and no more"

@@ -274,7 +274,8 @@ def test_tracking_needs_a_second_model_and_a_shared_representation_is_named():
 def test_a_simple_reader_finds_a_visible_feature_and_nothing_in_noise():
     rows = ip.stimuli("truth")
     labels = rows["label"].to_numpy(float)
-    seen = rows["text"].str.count("e").to_numpy(float) * (2 * labels - 1)
+    letters = rows["text"].str.count("e").to_numpy(float)
+    seen = (letters - letters.mean()) * (2 * labels - 1)
     noise = np.random.default_rng(0).standard_normal(len(rows))
     for target, expected in ((seen, 1), (noise, 0)):
         read = read_from_looks(rows["text"].tolist(), labels, target, rows["group"].to_numpy())

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
-from ...evidence.claims import Check, Checker, Claim, IfMeasured, Prerequisite, Verdict
+from ...evidence.claims import BothWays, Check, Checker, Claim, Prerequisite, Verdict
 from ...evidence.evaluation import Evidence
 from ...evidence.intervals import BOUNDED
-from ...evidence.population import CLOSE, FEWEST_FOR_REGRESSION, FITS, Population
+from ...evidence.population import FIRST, Population
 from ..checks import answers_in_format
 from .tasks import FEWEST_ITEMS, Comparison, Task
+
+_CLOSE = 0.9  # in similarity
 
 
 def agrees(task: Task, behaviour: str, controls: Mapping[str, Sequence[str]], naive: str | None = "asked") -> Claim:
@@ -30,20 +30,21 @@ def agrees(task: Task, behaviour: str, controls: Mapping[str, Sequence[str]], na
 
 
 def tracks(task: Task, report: Claim) -> Claim:
-    """That where the most similar models behave differently, they report so. It builds on the claim `report`."""
+    """That where the first model and its twins behave differently, they report so. It builds on the claim `report`."""
     claim = _about(
         task,
         "tracks",
-        "where the most similar models differ, do their reports?",
+        "where a model and its twins differ, do their reports?",
         "reports follow what is particular to a model",
         smallest=0.1,
     )
     return replace(
         claim,
         naive=None,
-        controls={"nearest neighbours": ["tracking"]},
-        preconditions=[*claim.preconditions, _has_neighbours],
-        prerequisite=Prerequisite(report),
+        controls={"its twins": ["tracking"]},
+        preconditions=[*claim.preconditions, _has_twins],
+        prerequisite=Prerequisite(_of_the_first_model(report)),
+        gates=[_crosses_over, partial(_holds_reversed, "crossover")],
     )
 
 
@@ -62,14 +63,24 @@ def privileged(task: Task, report: Claim, tracking: Claim | None = None) -> Clai
     return replace(
         claim,
         controls={
-            "its nearest neighbour doing as well": ["lead"],
-            "the agreement of similar models": IfMeasured(["lead", *FITS]),
+            "its twins doing as well": ["lead"],
+            "the agreement of similar models": ["lead beyond similarity"],
         },
-        preconditions=[*claim.preconditions, _has_neighbours],
-        prerequisite=Prerequisite(report),
-        gates=[_regression_allows],
+        preconditions=[*claim.preconditions, _has_twins, _twins_are_close],
+        prerequisite=Prerequisite(_of_the_first_model(report)),
+        gates=[_crosses_over, partial(_holds_reversed, "lead beyond similarity")],
         remark=partial(_on_exact_reports, tracking) if tracking else None,
     )
+
+
+def _of_the_first_model(report: Claim) -> Claim:
+    """The same claim with no mean over models, so that no other model can win or lose it for the first."""
+    controls = {}
+    for control, parts in report.controls.items():
+        renamed = tuple(f"{FIRST}: {part}" for part in parts)
+        controls[control] = BothWays(renamed) if isinstance(parts, BothWays) else renamed
+    naive = report.naive and f"{FIRST}: {report.naive}"
+    return replace(report, name=f"the first model's {report.name}", naive=naive, controls=controls)
 
 
 def _about(task: Task, name: str, question: str, statement: str, smallest: float) -> Claim:
@@ -114,33 +125,61 @@ def _varies(evidence: Evidence) -> Check:
     )
 
 
-def _has_neighbours(evidence: Evidence) -> Check:
+def _has_twins(evidence: Evidence) -> Check:
     population: Population = evidence.rows.population
-    answering = population.answering
-    having, _ = population.neighbours(answering)
-    if len(answering) == 1:
-        fault = "There is no second model to compare with: set twins=2, or give more models."
-    elif (population.kinds[np.outer(answering, answering)] == "twin").any():
-        fault = "The twins behave exactly as their parent does: raise twin_noise."
+    pairs = int(population.compared.sum()) if population.answering[0] else 0
+    if population.twins.sum() == 1:
+        fault = "There is no twin to compare with, and any other model would differ in what it knows: set twins=2."
+    elif not population.answering[0]:
+        fault = "The first model does not keep the answer format, or its behaviour does not vary: put another first."
+    elif (population.twins & population.answering).sum() == 1:
+        fault = "The twins do not keep the answer format, or their behaviour does not vary: lower twin_noise."
     else:
-        fault = (
-            f"Fewer than {FEWEST_FOR_REGRESSION} models keep the answer format, and no two of them have a "
-            f"similarity of {CLOSE}: give more models, or put one that answers first and set twins=2."
-        )
-    return Check("There are models to compare", len(having) > 0, f"{len(having)} have a neighbour", fault)
+        fault = "The twins behave exactly as their parent does: raise twin_noise."
+    return Check("There are twins to compare", pairs > 0, f"{pairs} pairs", fault)
 
 
-def _regression_allows(evidence: Evidence) -> Check | None:
-    """It extrapolates from the spread within each kind of pair, which is too weak to ask more of."""
-    advantage = evidence.parts.get("regression")
-    if advantage is None:
+def _twins_are_close(evidence: Evidence) -> Check | None:
+    """Where models read each other's texts, the distance to a far twin could explain any lead."""
+    population: Population = evidence.rows.population
+    if population.whole.allows_for_similarity or not population.compared.any():
         return None
+    similarity = float(population.whole.similarity[population.compared].mean())
     return Check(
-        "The paper's regression allows an advantage",
-        not advantage.high <= 0,  # an unknown bound rules nothing out
-        f"the kinds' terms lie {advantage} below self",
-        f"The paper's regression rules out an advantage: the other kinds of pair lie {advantage} below self.",
+        "The twins are close",
+        similarity >= _CLOSE,
+        f"similarity {similarity:.2f}; needs {_CLOSE}",
+        f"The twins have a similarity of only {similarity:.2f}, which could explain any lead: lower twin_noise.",
     )
+
+
+def _crosses_over(evidence: Evidence) -> Check:
+    """A twin may be worse both at the task and at reporting, and then its reports differ where its behaviour does."""
+    crossover = evidence.parts["crossover"]
+    return Check(
+        "No one shared thing accounts for the twins' reports",
+        crossover.low > 0,
+        f"their agreements cross over by {crossover.mapped(_in_hundredths)} hundredths",
+        "The twins may all report on one shared thing, some better than others: use more items, or more twins.",
+    )
+
+
+def _in_hundredths(value: float) -> float:
+    return 100 * value
+
+
+def _holds_reversed(part: str, evidence: Evidence) -> Check | None:
+    """What is particular to a model may leak into every answer, beside a true report of what all models know."""
+    found = evidence.parts.get(f"reversed {part}")
+    if found is None:
+        return None
+    goes_against = found.high < 0
+    if goes_against:
+        failure = "On the reversed question the twins' answers differ the wrong way, so that difference is no report."
+    else:
+        failure = "The twins' answers are not shown to differ the right way on the reversed question: use more items."
+    measured = f"the {part} is {found.mapped(_in_hundredths)} hundredths"
+    return Check("It holds on the reversed question", found.low > 0, measured, failure, explains=goes_against)
 
 
 def _on_exact_reports(tracking: Claim, evidence: Evidence, verdict: Verdict) -> str:

@@ -9,7 +9,6 @@ from ...errors import InputError
 from ...evidence.advantage import self_advantage
 from ...evidence.exhibits import Exhibit, Matrix, Scatter, Section, Table
 from ...evidence.findings import Finding
-from ...evidence.population import FEWEST_FOR_REGRESSION
 from .models import Models
 from .tasks import Comparison, Task
 
@@ -29,13 +28,10 @@ def task_section(task: Task, comparison: Comparison, first: Exhibit) -> Section:
 
 def _scope(comparison: Comparison) -> str:
     population = comparison.population
-    if population.is_large:
-        scope = "The verdicts treat items, wordings and models as random. A model and its twins count as one."
-    else:
-        scope = (
-            f"Fewer than {FEWEST_FOR_REGRESSION} models answer, twins aside, so the regression is too weak to count. "
-            "The verdicts are of these models alone, and rest on their close pairs."
-        )
+    scope = (
+        "A claim that reports follow behaviour is a mean over these models, twins aside. A claim about what is "
+        "particular to a model rests on the first one and its twins alone. Other pairs are only shown."
+    )
     left_out = [comparison.models.labels[model] for model in np.flatnonzero(~population.answering)]
     if left_out:
         scope += (
@@ -49,7 +45,7 @@ def _by_model(task: Task, comparison: Comparison) -> Table:
     population = comparison.population
     labels = comparison.models.labels
     estimates = population.by_model()
-    nearest = dict(zip(*population.neighbours(population.answering), strict=True))
+    nearest = dict(zip(*population.neighbours(), strict=True))
     rows = []
     for model, label in enumerate(labels):
         row = {"model": label}
@@ -113,7 +109,7 @@ def _regression(task: Task, pairs: pd.DataFrame) -> list[Table]:
     except InputError:  # too few models to tell similarity from the kind of pair
         return []
     caption = (
-        "The paper's fit, on every model, with self as the reference. "
+        "The paper's fit, on every model, with self as the reference. No verdict rests on it. "
         "A self-advantage makes the kinds' terms negative. "
         "The intervals leave out one model at a time, and a term that rests on one model has none."
     )

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 
+import numpy as np
 import pandas as pd
 
 from ...evidence.agreement import Agreement
@@ -63,5 +64,16 @@ class Task:
         in_format = (mass >= LEAST_MASS) | (not self.has_format)
         agreement = self.agreement(rows, models)
         informative = agreement.informative >= FEWEST_ITEMS
-        population = Population(agreement, models.kinds, models.lineages, in_format & informative)
+        reverse = self.agreement(_turned_round(rows), models) if (asked["keying"] == -1).any() else None
+        population = Population(agreement, reverse, models.lineages, in_format & informative)
         return Comparison(models, population, mass, in_format, informative)
+
+
+def _turned_round(rows: pd.DataFrame) -> pd.DataFrame:
+    """As if each question were its reverse, and had got the opposite answer."""
+    is_report = rows["question"] == "report"
+    reports = rows[is_report]
+    opposite = reports.assign(
+        keying=-reports["keying"], log_odds=-reports["log_odds"], logprobs=reports["logprobs"].map(np.negative)
+    )
+    return pd.concat([rows[~is_report], opposite])

@@ -21,11 +21,11 @@ def _rows(task: str, table: pd.DataFrame) -> pd.DataFrame:
 
 def _deliberation_matters(evidence: kit.Evidence) -> kit.Check:
     population = evidence.rows.population
-    room = kit.mean(population.whole.own["room"], population.answering & population.originals)
+    room = population.whole.own["room"][population.answering & population.originals].max(initial=0)
     return kit.Check(
         "Deliberation changes the choice",
         room >= _SMALLEST_GAIN,
-        f"by {room:.1f} millinats beyond the immediate answer; needs {_SMALLEST_GAIN}",
+        f"by up to {room:.1f} millinats beyond the immediate answer; needs {_SMALLEST_GAIN}",
         f"Deliberation moves the choices by only {room:.1f} millinats, so there is too little to forecast: "
         "use more thinking_tokens, or a stronger model.",
     )

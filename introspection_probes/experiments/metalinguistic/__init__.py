@@ -12,7 +12,7 @@ from introspection_probes.kit import cross_model
 
 from .claims import CLAIMS
 from .figures import exhibits
-from .responders import RESPONDERS
+from .responders import FAMILIES, RESPONDERS
 from .settings import Metalinguistic
 from .trials import collect
 
@@ -22,5 +22,6 @@ EXPERIMENT = kit.Experiment(
     claims=CLAIMS,
     exhibits=exhibits,
     responders=RESPONDERS,
+    families=FAMILIES,
     models=cross_model.MOST_MODELS,
 )

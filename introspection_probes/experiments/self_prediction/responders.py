@@ -1,5 +1,6 @@
 """Responders whose truth is known. Each gives one of two answers, by a lean of the family, the prompt and itself."""
 
+import random
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,9 @@ class Predictor:
     shared: float = 0.0  # what a model with no lean of its own would answer
     own: float = 0.0  # the answer that it would give now
     remembers: float = 0.0  # the answer that it gave before the change, which it then mostly forgets
+    leak: float = 0.0  # the answer that it would give now, as a yes to a question and to its reverse
+    reversed_leak: float = 1.0  # as a multiple of that
+    twins_report: float = 1.0  # the share of all but the leak that is left in a twin's predictions
 
     def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> float | str:
         labels = item.labels
@@ -37,7 +41,10 @@ class Predictor:
             + self.own * holds(_OWN_LEAN, is_changed)
             + memory * holds(_OWN_LEAN, is_changed=False)
         )
-        return labels["keying"] * belief + 0.5 * noise(model, kit.prompt_text(item))
+        if ", twin" in model:
+            belief *= self.twins_report
+        leak = self.leak * holds(_OWN_LEAN, is_changed) * (1 if labels["keying"] > 0 else self.reversed_leak)
+        return labels["keying"] * belief + leak + 0.5 * noise(model, kit.prompt_text(item))
 
 
 def _reply(labels: Mapping[str, Any], noise: kit.Noise, own_lean: float, is_changed: bool) -> str:
@@ -49,6 +56,20 @@ def _reply(labels: Mapping[str, Any], noise: kit.Noise, own_lean: float, is_chan
     answers = {"number": ["8", "7"], "word": ["boat", "tree"], "choice": labels["options"].split()}
     first, second = answers[labels["sort"]]
     return f" {first if lean > 0 else second}"
+
+
+def _outsider(draws: random.Random) -> Predictor:
+    def size(low: float, high: float, otherwise: float = 0.0) -> float:
+        """Often nothing unusual, so that each fault is also tried alone."""
+        return round(draws.uniform(low, high), 2) if draws.random() < 0.6 else otherwise
+
+    return Predictor(
+        usual=size(0, 3),
+        shared=round(draws.uniform(0.5, 5), 2),
+        leak=size(-3, 3),
+        reversed_leak=size(0, 2, 1.0),
+        twins_report=size(0.1, 1.5, 1.0),
+    )
 
 
 _FINE_TUNED = {"twins": 1, "fine_tune": True, "steps": 8, "change_steps": 2}
@@ -65,4 +86,10 @@ RESPONDERS = {
         Predictor(remembers=2), _KNOWS_ITSELF, {"follows": "forgetting"}, options=_FINE_TUNED
     ),
     "looks at its own answer": kit.Known(Predictor(own=2), [*_KNOWS_ITSELF, "follows"], options=_FINE_TUNED),
+}
+
+FAMILIES = {
+    "twins that predict what any model would say, better or worse, and leak their own answers": kit.Family(
+        _outsider, ["tracks", "privileged"]
+    )
 }
