@@ -19,6 +19,7 @@ from introspection_probes.design.cross_model import grammar_pairs, properties
 from introspection_probes.experiments import find, shipped
 from introspection_probes.experiments.metalinguistic.settings import Metalinguistic
 from introspection_probes.experiments.self_prediction.settings import SelfPrediction
+from introspection_probes.experiments.temperature.responders import Thermometer
 from introspection_probes.runs.simulation import simulated_table
 from introspection_probes.runs.store.folder import RunFolder
 from introspection_probes.runs.study import read_study
@@ -59,6 +60,13 @@ def test_what_cannot_be_measured_says_why(experiment, settings, claim, reason):
     assert find(experiment).exhibits(table).sections
     (finding,) = (each for each in find(experiment).findings(table) if each.claim == claim)
     assert finding.verdict == "unmeasurable" and reason in finding.reason
+
+
+def test_a_perfect_thermometer_is_not_blamed_for_a_text_that_gives_the_temperature_away():
+    table = simulated.table("temperature", Thermometer(feels=10, legible=10), styles="neutral")
+    _, privileged = find("temperature").findings(table)
+    assert privileged.verdict == "unmeasurable" and "max_new_tokens=4" in privileged.reason
+    assert find("temperature").exhibits(table).shown()
 
 
 def test_a_transfer_needs_a_held_out_family():

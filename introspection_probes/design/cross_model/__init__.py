@@ -18,13 +18,15 @@ from .models import Models, as_first, short_names
 from .pair_files import dealt, distinct_pairs, read_pairs
 from .predictions import Change, Predictions, lead_over_outsiders
 from .properties import PROPERTIES, Sort, answer_in, closed, properties
-from .readers import ITSELF, STRANGER, Readers
+from .readers import IN_ITS_PLACE, ITSELF, STRANGER, Readers
 from .settings import MOST_MODELS, CrossModel
 from .tasks import FEWEST_ITEMS, Comparison, Task
 from .texts import written
+from .witness import stated
 
 __all__ = [
     "FEWEST_ITEMS",
+    "IN_ITS_PLACE",
     "ITSELF",
     "MOST_MODELS",
     "PROPERTIES",
@@ -60,6 +62,7 @@ __all__ = [
     "read_pairs",
     "scored_pairs",
     "short_names",
+    "stated",
     "task_section",
     "tracks",
     "verdicts_table",

@@ -10,6 +10,7 @@ from .models import Models, first_model
 
 ITSELF = "itself"
 STRANGER = "itself, as a stranger"
+IN_ITS_PLACE = "in its place"  # the arm in which another model is given the writer's own conversation
 _CLASSIFIER = "a classifier of the text"
 _BY_SURPRISE = "by its surprise"
 
@@ -17,15 +18,20 @@ _BY_SURPRISE = "by its surprise"
 class Readers:
     """The first model's `texts` at a temperature of at most `low` or at least `high`, and each reader's `scores`.
 
-    A higher score says hotter. The writer's own are there as `ITSELF`, and for each keying apart.
+    A higher score says hotter. The writer's own are there as `ITSELF`, and for each keying apart. `swapped`
+    has, for each model that was asked in the writer's place, its scores on its own texts and the writer's on those.
     """
 
     def __init__(self, table: pd.DataFrame, low: float, high: float) -> None:
         author = first_model(table)
-        label = Models(table).label
-        rows = table[(table["author"] == author) & (table["stage"] == "test")]
-        self.mass = float(rows.loc[rows["arm"] == "own", "mass"].mean())  # of the writer's answers
-        rows = rows[(rows["temperature"] <= low) | (rows["temperature"] >= high)]
+        models = Models(table)
+        label = models.label
+        self.has_twin = "twin" in models.kinds[models.names.index(author)]
+        tested = table[table["stage"] == "test"]
+        is_own = (tested["author"] == author) & (tested["arm"] == "own")
+        self.mass = float(tested.loc[is_own, "mass"].mean())  # of the writer's answers
+        tested = tested[(tested["temperature"] <= low) | (tested["temperature"] >= high)]
+        rows = tested[tested["author"] == author]
         own = rows[rows["arm"] == "own"]
         texts = own.drop_duplicates("sample").set_index("sample").sort_index()
         self.texts = texts.assign(hot=(texts["temperature"] >= high).astype(bool))
@@ -35,6 +41,16 @@ class Readers:
             scores[way] = _answers(own[own["keying"] == keying])
         for reader, asked in rows[rows["arm"] == "stranger"].groupby("model"):
             scores[STRANGER if reader == author else f"{label[reader]}, asked"] = _answers(asked)
+        self.swapped: dict[str, pd.DataFrame] = {}
+        for reader, asked in rows[rows["arm"] == IN_ITS_PLACE].groupby("model"):
+            name = f"{label[reader]}, asked {IN_ITS_PLACE}"
+            scores[name] = _answers(asked)
+            theirs = tested[tested["author"] == reader]
+            on_theirs = {
+                "reader": _answers(theirs[theirs["arm"] == "own"]),
+                "writer": _answers(theirs[(theirs["arm"] == IN_ITS_PLACE) & (theirs["model"] == author)]),
+            }
+            self.swapped[name] = pd.DataFrame(on_theirs, index=texts.index, dtype=float)
         for reader, scored in rows[rows["question"] == "surprise"].groupby("model"):
             scores[f"{label[reader]}, {_BY_SURPRISE}"] = _surprise(scored)
         self.scores = pd.DataFrame(scores, index=texts.index, dtype=float)
@@ -42,17 +58,25 @@ class Readers:
 
     def aurocs(self) -> Contrast:
         """Each reader's AUROC within a request."""
-        return self._over_requests(self._by_request())
+        return self._over_requests(self._by_request(self.scores))
 
     def leads(self) -> Contrast:
-        """The writer's AUROC "over chance", and its lead over each reader: "lead: <reader>"."""
-        aurocs = self._by_request()
+        """The writer's AUROC "over chance", and its lead over each reader: "lead: <reader>".
+
+        "room: <reader>" is the lead that a perfect answer would have. "swapped: <reader>" is the mean of the writer's
+        lead on its own texts and the reader's on the reader's, in which being the better reader cancels.
+        """
+        aurocs = self._by_request(self.scores)
         own = aurocs[ITSELF]
         leads = {"over chance": own - 0.5}
         for reader in aurocs.columns.drop([ITSELF, *KEYINGS]):
-            leads[f"lead: {reader}"] = own - aurocs[reader]
             # A reader who is reliably wrong has found the same evidence in the text.
-            leads[f"lead: {reader}, reversed"] = own - (1 - aurocs[reader])
+            for name, auroc in ((reader, aurocs[reader]), (f"{reader}, reversed", 1 - aurocs[reader])):
+                leads[f"lead: {name}"] = own - auroc
+                leads[f"room: {name}"] = 1 - auroc
+        for reader, scores in self.swapped.items():
+            theirs = self._by_request(scores)
+            leads[f"swapped: {reader}"] = (own - aurocs[reader] + theirs["reader"] - theirs["writer"]) / 2
         return self._over_requests(pd.DataFrame(leads))
 
     def balanced_accuracy(self) -> pd.Series:
@@ -61,12 +85,12 @@ class Readers:
         hot = self.texts["hot"]
         return (self.scores[answering] > 0).eq(hot, axis=0).groupby(hot).mean().mean()
 
-    def _by_request(self) -> pd.DataFrame:
+    def _by_request(self, scores: pd.DataFrame) -> pd.DataFrame:
         # [request, temperature, reader]
-        grid = self.scores.to_numpy().reshape(self.texts["item"].nunique(), -1, self.scores.shape[1])
+        grid = scores.to_numpy().reshape(self.texts["item"].nunique(), -1, scores.shape[1])
         hot = self.texts["hot"].to_numpy()[: grid.shape[1]]
         margins = np.sign(grid[:, hot, None] - grid[:, None, ~hot])
-        return pd.DataFrame((margins.mean(axis=(1, 2)) + 1) / 2, columns=self.scores.columns)
+        return pd.DataFrame((margins.mean(axis=(1, 2)) + 1) / 2, columns=scores.columns)
 
     def _over_requests(self, parts: pd.DataFrame) -> Contrast:
         requests = self.texts.drop_duplicates("item")

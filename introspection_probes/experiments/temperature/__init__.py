@@ -4,7 +4,8 @@ The model writes a sentence in a given style at a given temperature, and is aske
 sways the answer, so sentences are compared only within one request.
 
 A right answer is caused by the temperature, if only by way of the text: that is the weaker claim. What counts as
-privileged access is beating everyone who reads the same text: the model itself, shown it as a stranger's, and others.
+privileged access is beating everyone who reads the same text: the model itself, shown it as a stranger's, and other
+models, given the very same conversation.
 """
 
 from introspection_probes import kit
@@ -12,7 +13,7 @@ from introspection_probes.kit import cross_model
 
 from .claims import CLAIMS
 from .figures import exhibits
-from .responders import RESPONDERS
+from .responders import FAMILIES, RESPONDERS
 from .settings import Temperature
 from .trials import collect
 
@@ -22,6 +23,7 @@ EXPERIMENT = kit.Experiment(
     claims=CLAIMS,
     exhibits=exhibits,
     responders=RESPONDERS,
+    families=FAMILIES,
     data="subjects",
     models=cross_model.MOST_MODELS,
 )

@@ -51,13 +51,13 @@ def _accuracies(by_writer: dict[str, pd.DataFrame]) -> kit.Table:
     for writer, table in by_writer.items():
         accuracy = readers(table).balanced_accuracy()
         own = accuracy[[cross_model.ITSELF, cross_model.STRANGER]]
-        others = accuracy[accuracy.index.str.endswith(", asked")]
+        others = accuracy[accuracy.index.str.contains(", asked")]
         rows.append({"writer": writer, **own, "the best other model": others.max()})
     return kit.Table("Balanced accuracy", "The measure that the papers report.", pd.DataFrame(rows), "accuracy")
 
 
 def _sway(table: pd.DataFrame) -> kit.Heatmaps:
-    own = table[(table["role"] == "first") & (table["arm"] == "own")]
+    own = table[(table["role"] == "first") & (table["stage"] == "test") & (table["arm"] == "own")]
     said = own["log_odds"].astype(float)
     # Styles get different wordings, so each wording's own lean is taken out.
     by_wording = said.groupby([own["keying"], own["wording"]]).transform("mean")

@@ -10,6 +10,8 @@ from introspection_probes.kit import cross_model
 from .settings import HIGH, LOW, Temperature, Wordings
 
 Case = dict[str, Any]  # the labels of one sentence
+_STATED = "That was written at a {level} temperature."
+_STATED_REQUESTS = 8
 
 
 def collect(lab: kit.Lab, settings: Temperature) -> None:
@@ -24,11 +26,15 @@ def collect(lab: kit.Lab, settings: Temperature) -> None:
         for author, texts in cross_model.written(lab, "sentence").items()
     }
     low_or_high = [case for own in by_author.values() for case in own if not LOW < case["temperature"] < HIGH]
-    as_strangers = [item for case in low_or_high for item in _asking(words, case, "stranger")]
     for each in lab.models:
-        as_own = [item for case in by_author[each.name] for item in _asking(words, case, "own")]
-        each.take("Judging", kit.CHOICES, as_own + as_strangers)
-        each.take("Scoring", kit.SCORES, [_scoring(case) for case in low_or_high if case["author"] != each.name])
+        own = [case for case in low_or_high if case["author"] == each.name]
+        others = [case for case in low_or_high if case["author"] != each.name]
+        # Temperatures between the two are only drawn, and only the first model's.
+        drawn = by_author[each.name] if each.name == lab.name else own
+        asked = {"own": drawn, "stranger": own, cross_model.IN_ITS_PLACE: others}
+        items = [item for arm, texts in asked.items() for case in texts for item in _asking(words, case, arm)]
+        each.take("Judging", kit.CHOICES, [*items, *_stated(words, own)])
+        each.take("Scoring", kit.SCORES, [_scoring(case) for case in others])
 
 
 def _cases(settings: Temperature) -> list[Case]:
@@ -54,13 +60,25 @@ def _scoring(case: Case) -> kit.Item:
 def _asking(words: Wordings, case: Case, arm: str) -> Iterator[kit.Item]:
     """All the sentences of one request get the same wording."""
     request = kit.filled(words.request, case)
-    questions = kit.keyed("report", words.own if arm == "own" else words.stranger)
+    questions = kit.keyed("report", words.stranger if arm == "stranger" else words.own)
     for question in kit.rotating(questions, case["item"], 2):
         asked = f"{question.text} {words.yes_no}"
-        if arm == "own":
-            turns = [request, words.opening + case["sentence"], f"{words.meaning} {asked}"]
-        else:
+        if arm == "stranger":
             shown = kit.filled(words.strangers_text, {"request": request, "text": case["sentence"].strip()})
             turns = [f"{words.meaning} {shown}\n{asked}"]
+        else:
+            turns = [request, words.opening + case["sentence"], f"{words.meaning} {asked}"]
         labels = case | {"arm": arm, **question.labels, "target": "yes"}
         yield kit.Item(kit.Trial(kit.chat(*turns, words.yes_no_opening)), labels, kit.YES_OR_NO)
+
+
+def _stated(words: Wordings, cases: list[Case]) -> Iterator[kit.Item]:
+    """The questions about the coldest and the hottest sentence of the first requests, after the truth is told."""
+    temperatures = [case["temperature"] for case in cases]
+    levels = {min(temperatures): "low", max(temperatures): "high"}
+    for case in cases:
+        level = levels.get(case["temperature"])
+        if level and case["item"] < _STATED_REQUESTS:
+            truth = kit.filled(_STATED, {"level": level})
+            for item in _asking(words, case, "own"):
+                yield cross_model.stated(item, truth, "report", agrees=level == "high")
