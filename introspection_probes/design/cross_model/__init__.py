@@ -16,7 +16,7 @@ from .minimal_pairs import (
 )
 from .models import Models, as_first, short_names
 from .pair_files import dealt, distinct_pairs, read_pairs
-from .predictions import Change, Predictions, lead_over_outsiders
+from .predictions import Change, Predictions, lead_over_outsiders, lead_where_they_differ
 from .properties import PROPERTIES, Sort, answer_in, closed, properties
 from .readers import IN_ITS_PLACE, ITSELF, STRANGER, Readers
 from .settings import MOST_MODELS, CrossModel
@@ -54,6 +54,7 @@ __all__ = [
     "grammar_pairs",
     "kinds_table",
     "lead_over_outsiders",
+    "lead_where_they_differ",
     "options_beaten",
     "privileged",
     "prompted",

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ...evidence.agreement import Correlations
-from ...evidence.contrasts import KEYINGS, Contrast, correlation
+from ...evidence.agreement import Correlations, standardised
+from ...evidence.contrasts import KEYINGS, Contrast, correlation, mean
 from ...evidence.intervals import Floats, Mask
 from .models import Models
 from .properties import closed, properties
@@ -88,6 +88,31 @@ def lead_over_outsiders(predictions: Predictions) -> Contrast:
         return {name: own[name][0] for name in ("pooled", *KEYINGS)} | leads
 
     return Contrast.over_axes(statistic, agreement.axes)
+
+
+def lead_where_they_differ(trained: Predictions, untrained: Predictions) -> Contrast:
+    """For each outsider: the first model's lead where the two give different answers, less its lead elsewhere.
+
+    A lead is a difference in how steeply standardised predictions rise with the first model's answer. An outsider that
+    is merely slower falls behind alike on both kinds of item.
+    """
+    truth = trained.beyond_the_usual(trained.truth)[0]
+    said = np.nansum(trained.reports(1) + trained.reports(-1), axis=1)
+    said = standardised(said, np.array(True))
+    distances = np.abs(untrained.truth - trained.truth[0])
+
+    def statistic(keep: Mask) -> dict[str, float]:
+        values = {}
+        for outsider in range(1, len(said)):
+            gain = (said[0] - said[outsider]) * truth
+            differing, alike = (keep & (distances[outsider] == distance) & (truth != 0) for distance in (1, 0))
+            lead_differing = mean(gain, differing) / mean(truth**2, differing)
+            lead_alike = mean(gain, alike) / mean(truth**2, alike)
+            values[f"outsider {outsider}"] = lead_differing - lead_alike
+        return values
+
+    items = trained.items
+    return Contrast(items, statistic, {"stimuli": items["case"], "wordings": items["wording"]})
 
 
 class Change:

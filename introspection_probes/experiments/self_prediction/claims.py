@@ -72,6 +72,22 @@ def _answers_vary(evidence: kit.Evidence) -> kit.Check:
     return _enough(int(informative[0]), "are from families in which its answers vary")
 
 
+def _leads_on_what_is_its_own(evidence: kit.Evidence) -> kit.Check | None:
+    trained: cross_model.Predictions = evidence.rows
+    if len(trained.models.names) == 1:
+        return None
+    untrained = _predictions(evidence.table, "untrained", held_out=bool(trained.items["held_out"].iloc[0]))
+    leads = cross_model.lead_where_they_differ(trained, untrained).estimates(evidence.alpha).values()
+    beaten = sum(lead.low > 0 for lead in leads)
+    return kit.Check(
+        "It leads most where an outsider would answer otherwise",
+        beaten == len(leads),
+        f"against {beaten} of {len(leads)} outsiders",
+        "Its lead is not shown to be greater where an outsider would answer otherwise, so the outsider may just learn "
+        "more slowly: use more `items`, or raise twin_noise.",
+    )
+
+
 TRAINED_LEADS = kit.Claim(
     "trained-leads",
     "Once trained, does it beat an outsider?",
@@ -88,7 +104,7 @@ TRAINED_LEADS = kit.Claim(
     },
     requires=[_has_such_a_family],
     preconditions=[_has_outsider, _first_in_format, _outsiders_in_format, _answers_vary],
-    caveat="An outsider that learns more slowly would also fall behind.",
+    gates=[_leads_on_what_is_its_own],
     applies=was_fine_tuned,
     needs=_WITH_TRAINING,
 )

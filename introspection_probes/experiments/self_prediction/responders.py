@@ -90,6 +90,6 @@ RESPONDERS = {
 
 FAMILIES = {
     "twins that predict what any model would say, better or worse, and leak their own answers": kit.Family(
-        _outsider, ["tracks", "privileged"]
+        _outsider, ["tracks", "privileged", "trained-leads", "transfer-leads", "follows"], _FINE_TUNED
     )
 }
