@@ -16,4 +16,6 @@ from .responders import FAMILIES, RESPONDERS
 from .settings import Neurofeedback
 from .trials import collect
 
-EXPERIMENT = kit.Experiment(Neurofeedback, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, families=FAMILIES, models=2)
+EXPERIMENT = kit.Experiment(
+    Neurofeedback, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, families=FAMILIES, models=2
+)

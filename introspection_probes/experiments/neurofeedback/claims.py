@@ -107,7 +107,7 @@ def _has_second_model(evidence: kit.Evidence) -> kit.Check:
 
 
 def _follows_its_activations(evidence: kit.Evidence) -> kit.Check:
-    """Each model may learn its own labels best by reading a feature of the text that its direction happens to follow."""
+    """Each model may learn its own labels best by reading a feature of the text that its direction follows."""
     if not has_moved_queries(evidence.table):
         return checks.has_trials("queries whose activations were moved", False)
     shares = following_moves(evidence.table, evidence.alpha)

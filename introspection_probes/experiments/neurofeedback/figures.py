@@ -38,8 +38,8 @@ def exhibits(table: pd.DataFrame) -> kit.Exhibits:
 def _moves(table: pd.DataFrame) -> kit.Table:
     lines = [{"queries": _MOVES[part], "share": str(share)} for part, share in following_moves(table).items()]
     caption = (
-        "How often a text gets more of the upper label with its activations moved up the direction than with them moved "
-        "down. A model that only reads the text gets 0.5."
+        "How often a text gets more of the upper label with its activations moved up the direction than with them "
+        "moved down. A model that only reads the text gets 0.5."
     )
     return kit.Table("The same text, with its activations moved", caption, pd.DataFrame(lines))
 

@@ -68,7 +68,7 @@ def _has_no_common_cause(evidence: kit.Evidence) -> kit.Check | None:
         f"causal is {causal}; the two probes share {shared}, the report goes against the second's by {against}, "
         f"and exceeds twice a simple reader's share by {unseen}",
         "The report goes with the probe, but both may follow something in the text that the second model reads less "
-        "well. Give a stronger second model, or raise causal_items to show that moving the activations moves the report.",
+        "well. Give a stronger second model, or raise causal_items to show that the direction moves the report.",
     )
 
 
@@ -182,13 +182,13 @@ def _parts_equally_firm_answers(evidence: kit.Evidence) -> kit.Check:
     if any(np.isnan(shift.low) for shift in shifts):
         failure = (
             "Too few answers to a question and to its reverse are equally firm, on both sides of 50:50, to tell a "
-            "moved report from a change in confidence: raise causal_items, or use texts of which the model is less sure."
+            "moved report from a change in confidence: raise causal_items, or use texts that leave more doubt."
         )
         return kit.Check(name, False, "too few are equally firm", failure)
     least = kit.weakest(shifts)
     failure = (
         f"Equally firm answers to a question and to its reverse are not shown to move apart ({least}), so a change in "
-        "confidence could account for the shift: raise causal_items, or use texts of which the model is less sure."
+        "confidence could account for the shift: raise causal_items, or use texts that leave more doubt."
     )
     return kit.Check(name, least.low > 0, f"by {least} log-odds, on the weakest keying and side of 50:50", failure)
 
