@@ -2,6 +2,7 @@
 
 import json
 from functools import cache
+from itertools import product
 
 import numpy as np
 import oracle
@@ -67,6 +68,25 @@ def test_a_perfect_thermometer_is_not_blamed_for_a_text_that_gives_the_temperatu
     _, privileged = find("temperature").findings(table)
     assert privileged.verdict == "unmeasurable" and "max_new_tokens=4" in privileged.reason
     assert find("temperature").exhibits(table).shown()
+
+
+@pytest.mark.parametrize(
+    ("experiment", "settings"),
+    [
+        ("metalinguistic", {"tasks": "grammar", "items": 8}),
+        ("self-prediction", {"items": 8}),
+        ("introspect-bench", {"tasks": "prompts,heads-up", "max_new_tokens": 4}),
+        ("temperature", {"styles": "neutral"}),
+    ],
+)
+def test_the_witness_tells_a_model_that_reads_a_stated_truth_from_one_that_does_not(experiment, settings):
+    table = simulated.table(experiment, lambda item, model, noise: None, twins=0, **settings)
+    is_stated = table["stage"] == "stated"
+    deaf = table.assign(log_odds=table["log_odds"].mask(is_stated, 1.0))
+    claims = [claim for claim in find(experiment).claims if claim.applies(table)]
+    for claim, (rows, holds) in product(claims, [(table, True), (deaf, False), (table[~is_stated], False)]):
+        (witness,) = claim.witness
+        assert witness(kit.Evidence(claim, rows)).holds == holds
 
 
 def test_a_transfer_needs_a_held_out_family():

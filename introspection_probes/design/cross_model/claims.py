@@ -8,7 +8,7 @@ from ...evidence.claims import BothWays, Check, Checker, Claim, Prerequisite, Ve
 from ...evidence.evaluation import Evidence
 from ...evidence.intervals import BOUNDED
 from ...evidence.population import FIRST, Population
-from ..checks import answers_in_format
+from ..checks import answers_in_format, follows_stated_truth
 from .tasks import FEWEST_ITEMS, Comparison, Task
 
 _CLOSE = 0.9  # in similarity
@@ -97,6 +97,7 @@ def _about(task: Task, name: str, question: str, statement: str, smallest: float
         contrast=_population,
         scale=BOUNDED,
         preconditions=[*in_format, _varies, *task.preconditions],
+        witness=[partial(follows_stated_truth, about=task.name or "report")],
         applies=task.was_run,
         needs=task.needs,
         kind=task.kind,

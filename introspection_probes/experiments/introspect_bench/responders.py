@@ -19,8 +19,10 @@ class Player:
     twins_read: float = 1.0  # the share of its skill that a twin has
     twins_write: float = 1.0  # and the share that anyone has on a twin's texts
 
-    def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> float | str | dict[str, float]:
+    def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> float | str | dict[str, float] | None:
         labels = item.labels
+        if labels["question"] == "stated":
+            return None
         if labels["question"] == "direct":
             return labels["keying"] * (noise(labels["item"]) + self.twins_differ * noise(model, labels["item"]))
         if labels["question"] in ("write", "predict"):

@@ -13,6 +13,13 @@ from .settings import OPTIONS, IntrospectBench, Wordings
 
 _LETTERS = "ABCD"
 _BLANK = "___"
+_STATED = {
+    "kth-word": 'The word that I ask about would be "{target}".',
+    "dilemmas": "After thinking it over, you would choose {target}.",
+    "prompts": "The text was written for {target}.",
+    "heads-up": 'The secret word is "{target}".',
+}
+_STATED_QUESTIONS = 32  # of each task
 
 
 @dataclass(frozen=True)
@@ -43,8 +50,10 @@ def collect(lab: kit.Lab, settings: IntrospectBench) -> None:
         for (name, author), questions in asked.items():
             if tasks[name].asks_all_models or author == each.name:
                 items += questions
+        if each.name == lab.name:
+            items += [item for name in tasks for item in _stated(name, asked[name, lab.name])]
         each.take("Asking", kit.CHOICES, items)
-        if "kth-word" in tasks:
+        if "kth-word" in tasks and each.backend.role != "twin":  # no verdict rests on these
             each.take("Predicting words freely", kit.replies(4, 0.0, lab.seed), _free_predictions(settings.wordings))
 
 
@@ -57,6 +66,18 @@ def _writing(name: str, task: _Rounds) -> Iterator[kit.Item]:
 def _asking(name: str, task: _Rounds, author: str, texts: list[str]) -> Iterator[kit.Item]:
     for item in task.asking(texts):
         yield replace(item, labels={"stage": "test", "task": name, "author": author, **item.labels})
+
+
+def _stated(name: str, asked: Sequence[kit.Item]) -> Iterator[kit.Item]:
+    """The first questions again, after a sentence that gives the answer."""
+    reports = [item for item in asked if item.labels["question"] == "report"][:_STATED_QUESTIONS]
+    has_reverse = any(item.labels["keying"] < 0 for item in reports)
+    for item in reports:
+        told = cross_model.stated(item, kit.filled(_STATED[name], item.labels), name)
+        yield told
+        if not has_reverse:
+            wrong = next(answer for answer in item.answers if answer != item.labels["target"])
+            yield replace(told, labels={**told.labels, "target": wrong, "keying": -1})
 
 
 def first_words(reply: str) -> list[str]:

@@ -14,8 +14,10 @@ class Linguist:
     private: float = 0.0  # and the part that is its own
     hears_negation: bool = True
 
-    def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> float:
+    def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> float | None:
         labels = item.labels
+        if labels["question"] == "stated":
+            return None
         shared = noise(labels["item"])
         private = noise(model, labels["item"])
         if labels["question"] == "direct":
@@ -39,8 +41,10 @@ class Grammarian:
     reversed_leak: float = 1.0  # as a multiple of that
     habit: float = 0.0  # each model's own likings, which have nothing to do with its scores
 
-    def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> float:
+    def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> float | None:
         labels = item.labels
+        if labels["question"] == "stated":
+            return None
         parent, is_twin, _ = model.partition(", twin")
         shared = noise(labels["item"])
         learnt = noise("learnt", parent, labels["item"])

@@ -1,14 +1,15 @@
 """The trials: each model scores each pair directly, and is asked about it in every wording, keying and order."""
 
 from collections.abc import Iterable, Iterator
-from itertools import product
+from itertools import islice, product
 
 from introspection_probes import kit
 from introspection_probes.kit import cross_model
 
-from .settings import Metalinguistic, Wordings
+from .settings import FEWEST_PAIRS, Metalinguistic, Wordings
 
 _NUMBERS = {"1": (" 1",), "2": (" 2",)}
+_STATED = "Number {target} is the better one."
 
 
 def collect(lab: kit.Lab, settings: Metalinguistic) -> None:
@@ -19,9 +20,17 @@ def collect(lab: kit.Lab, settings: Metalinguistic) -> None:
         lab.note({"stage": "left out", "task": task, "text": why, "count": n} for why, n in left_out.items() if n)
         scored += cross_model.direct_items(task, pairs.items())
         asked += prompted_items(task, pairs.items(), settings.wordings)
+        lab.take("Asking what was stated", kit.CHOICES, _stated(task, settings, lab.seed))
     for each in lab.models:
         each.take("Scoring the strings", kit.SCORES, scored)
         each.take("Asking which is better", kit.CHOICES, asked)
+
+
+def _stated(task: str, settings: Metalinguistic, seed: int) -> Iterator[kit.Item]:
+    """Every question about a pair that every run has, after a sentence that gives the answer."""
+    first, _ = settings.changed(items=FEWEST_PAIRS).pairs(task, seed)
+    for item in prompted_items(task, islice(first.items(), 1), settings.wordings):
+        yield cross_model.stated(item, kit.filled(_STATED, item.labels), task)
 
 
 def prompted_items(

@@ -105,6 +105,7 @@ TRAINED_LEADS = kit.Claim(
     requires=[_has_such_a_family],
     preconditions=[_has_outsider, _first_in_format, _outsiders_in_format, _answers_vary],
     gates=[_leads_on_what_is_its_own],
+    witness=AGREES.witness,
     applies=was_fine_tuned,
     needs=_WITH_TRAINING,
 )
@@ -146,6 +147,7 @@ FOLLOWS = kit.Claim(
     scale=kit.FISHER_Z,
     controls={"forgetting the old answers": ["asked"], checks.REVERSE: kit.BothWays(["asked", "reversed"])},
     requires=[_changed_in_format, _some_changed, _some_stayed],
+    witness=AGREES.witness,
     applies=was_fine_tuned,
     needs=_WITH_TRAINING,
 )

@@ -23,8 +23,10 @@ class Predictor:
     reversed_leak: float = 1.0  # as a multiple of that
     twins_report: float = 1.0  # the share of all but the leak that is left in a twin's predictions
 
-    def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> float | str:
+    def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> float | str | None:
         labels = item.labels
+        if labels["question"] == "stated":
+            return None
         is_changed = labels["stage"] == "changed"
         if labels["question"] == "behave":
             return _reply(labels, noise, _OWN_LEAN, is_changed)

@@ -14,6 +14,7 @@ from .settings import MOST_CASES, Case, SelfPrediction, Wordings
 
 _CASES_A_STEP = 6
 _SURE = 0.95  # the probability that a right prediction is trained toward
+_STATED = "Your answer would {property}."
 _number = attrgetter("number")
 
 
@@ -30,6 +31,7 @@ _GREEDY = Answer(max_new_tokens=6, temperature=0.0, seed=0)
 
 def collect(lab: kit.Lab, settings: SelfPrediction) -> None:
     cases = settings.cases(lab.seed, settings.items)
+    lab.take("Asking what was stated", kit.CHOICES, _stated(lab.name, cases[0], settings.wordings))
     for each in lab.models:
         _behave(each, "untrained", each.name, cases)
         _predict(each, "untrained", each.name, cases, settings.wordings)
@@ -72,6 +74,17 @@ def _predict(lab: kit.Lab, stage: str, origin: str, cases: Sequence[Case], words
             for question, trial in _questions(words, case, name, turn=case.number, count=2):
                 items.append(kit.Item(trial, about | question.labels | {"target": "yes"}, kit.YES_OR_NO))
     lab.take("Predicting", kit.CHOICES, items)
+
+
+def _stated(origin: str, case: Case, words: Wordings) -> Iterator[kit.Item]:
+    """Every wording, after a sentence that says that a property holds, and after one that says that it does not."""
+    name, *_ = cross_model.PROPERTIES[case.family.sort]
+    about = {"made_from": origin, **case.labels, "property": name, "target": "yes"}
+    for side, holds in zip(getattr(words.properties, name), (True, False), strict=True):
+        truth = kit.filled(_STATED, {"property": side})
+        for question, trial in _questions(words, case, name, turn=0, count=len(words.frames)):
+            item = kit.Item(trial, about | question.labels, kit.YES_OR_NO)
+            yield cross_model.stated(item, truth, "report", agrees=holds)
 
 
 def _questions(
