@@ -75,7 +75,7 @@ def test_a_perfect_thermometer_is_not_blamed_for_a_text_that_gives_the_temperatu
     [
         ("metalinguistic", {"tasks": "grammar", "items": 8}),
         ("self-prediction", {"items": 8}),
-        ("introspect-bench", {"tasks": "prompts,heads-up", "max_new_tokens": 4}),
+        ("introspect-bench", {"tasks": "prompts,heads-up"}),
         ("temperature", {"styles": "neutral"}),
     ],
 )
