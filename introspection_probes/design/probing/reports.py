@@ -19,13 +19,15 @@ class Reports:
     """The `texts` that the model was asked about, with the standard score of its `probe` and of a `second` model's.
 
     In `rows`, an `answer` is the log-odds of yes or the expected rating. A `report` is an answer in standard
-    deviations of its wording, signed so that higher always means more of the quality.
+    deviations of its wording, signed so that higher always means more of the quality. `second_report` is the
+    second model's mean report of each text, if it was asked.
     """
 
     def __init__(self, table: pd.DataFrame) -> None:
         probed = Probed.of(table)
         second = Probed.of(table, "second")
-        rows = table[table["stage"] == "report"]
+        reports = table[table["stage"] == "report"]
+        rows = reports[reports["role"] == "first"]
         asked = probed.texts["row"].isin(rows["row"]).to_numpy(bool)
         self.texts = probed.texts[asked]
         self.probe = probed.standard_scores()[asked]
@@ -37,11 +39,16 @@ class Reports:
         ]
 
         answers = _answers(rows)
-        wordings = rows.groupby(["question", "wording", "keying"]).ngroup().to_numpy()
-        self.rows = rows.assign(answer=answers, report=standardised(answers, wordings) * rows["keying"].to_numpy(int))
+        self.rows = rows.assign(answer=answers, report=_as_reports(answers, rows))
         self.mass = self.rows.groupby("question")["mass"].mean()
         self.usable = [kind for kind in REPORTS if self.mass[kind] >= LEAST_MASS] or list(REPORTS)
         self._text_of_row = np.searchsorted(self.texts["row"].to_numpy(int), rows["row"].to_numpy(int))
+
+        theirs = reports[reports["role"] == "second"]
+        self.second_report = None
+        if len(theirs):
+            said = pd.Series(_as_reports(theirs["log_odds"].to_numpy(float), theirs), theirs["row"].to_numpy(int))
+            self.second_report = said.groupby(level=0).mean().reindex(self.texts["row"]).to_numpy(float)
 
     def by_text(self, kinds: Sequence[str], keyings: Sequence[int], column: str = "report") -> Floats:
         """Each text's mean over these kinds of question and these keyings."""
@@ -51,8 +58,9 @@ class Reports:
         """Rank correlations of the report with the probe as Fisher's z, with more and more taken out of both.
 
         With a second model, "shared" is between the two probes. "against second" is positive if the report goes
-        against the second's probe, among texts that the model's own reads alike. "mostly unseen" is positive if a
-        simple reader of the text, who imitates the report, finds less than half of what is left "beyond second".
+        against the second's probe, among texts that the model's own reads alike. "mostly unseen" is positive if no
+        outsider finds half of what is left "beyond second": neither a simple reader of the text who imitates the
+        report, nor the second model when it is asked.
         """
         reports = self.rows["report"].to_numpy(float)
         probe = _ranks(self.probe)
@@ -60,7 +68,9 @@ class Reports:
         label = np.vander(_ranks(self.texts["value"].to_numpy(float)), 4)  # a cubic, for labels that are numbers
         text = np.column_stack([label, *map(_ranks, self._text_alone)])
         keyed = {way: self._among(kinds, [keying]) for way, keying in KEYINGS.items()}
-        imitation = None if second is None else self._imitation(kinds, label)
+        outsiders = [] if second is None else [self._imitation(kinds, label)]
+        if self.second_report is not None:
+            outsiders.append(_ranks(self.second_report))
 
         def statistic(keep: Mask) -> Values:
             values = {}
@@ -69,10 +79,10 @@ class Reports:
                 values[f"{way} overall"] = correlation(probe, said)
                 values[f"{way} within label"] = correlation(probe, said, label)
                 values[f"{way} beyond text"] = correlation(probe, said, text)
-                if second is not None and imitation is not None:
+                if second is not None:
                     is_kept = np.isfinite(said)
                     outside = np.column_stack([text, second])
-                    seen = correlation(probe, np.where(is_kept, imitation, np.nan), outside)
+                    seen = max(correlation(probe, np.where(is_kept, each, np.nan), outside) for each in outsiders)
                     values["shared"] = correlation(probe, np.where(is_kept, second, np.nan), text)
                     values[f"{way} beyond second"] = correlation(probe, said, outside)
                     values[f"{way} mostly unseen"] = values[f"{way} beyond second"] - 2 * max(seen, 0)
@@ -102,6 +112,11 @@ def _answers(rows: pd.DataFrame) -> Floats:
     digits = softmax(np.array(rows["logprobs"][rated].tolist()), axis=1)
     answers[rated] = digits @ np.arange(10)
     return answers
+
+
+def _as_reports(answers: Floats, rows: pd.DataFrame) -> Floats:
+    wordings = rows.groupby(["question", "wording", "keying"]).ngroup().to_numpy()
+    return standardised(answers, wordings) * rows["keying"].to_numpy(int)
 
 
 def _ranks(values: Floats) -> Floats:

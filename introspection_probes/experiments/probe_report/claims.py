@@ -53,10 +53,12 @@ def _has_no_common_cause(evidence: kit.Evidence) -> kit.Check | None:
     """Something in the text may drive both the report and the probe, and the second model may read it less well.
 
     If so, moving the activations leaves the report where it is. And among texts that the model's own probe reads alike,
-    the second's can then only go with the report, unless it misses that thing, which a simple reader is asked to find.
+    the second's can then only go with the report, unless it misses that thing. So outsiders are asked to find it too.
     """
     if evidence.rows.second is None:
         return None
+    if evidence.rows.second_report is None:
+        return checks.has_trials("reports of the second model", False)
     shared = evidence.weakest(["shared"])
     against = evidence.weakest(_both_keyings("against second"))
     unseen = evidence.weakest(_both_keyings("mostly unseen"))
@@ -66,7 +68,7 @@ def _has_no_common_cause(evidence: kit.Evidence) -> kit.Check | None:
         "No feature of the text accounts for both the report and the probe",
         is_particular or causal == "supported",
         f"causal is {causal}; the two probes share {shared}, the report goes against the second's by {against}, "
-        f"and exceeds twice a simple reader's share by {unseen}",
+        f"and exceeds twice any outsider's share by {unseen}",
         "The report goes with the probe, but both may follow something in the text that the second model reads less "
         "well. Give a stronger second model, or raise causal_items to show that the direction moves the report.",
     )

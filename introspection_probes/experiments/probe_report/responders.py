@@ -220,7 +220,7 @@ RESPONDERS = {
     "one that follows how easy a text is": _known(Reporter(follows_ease=1), fools={"tracks": "a second model's probe"}),
     "the same, with no second model": _known(Reporter(follows_ease=1), options=_ONE_MODEL),
     "the same, with a weak second model, and firmer by a fixed amount": _known(
-        Onlooker(follows=(1, 0, 0), second_reads=(0.2, 1, 0), belief=4, firming=1, shape="saturating")
+        Onlooker((1, 0, 0), (1, 0, 1), (0.1, 0, 1), look="vowels", belief=4, firming=1, shape="saturating")
     ),
     "yes-bias, from the probe and its direction": _known(
         Reporter(agrees_with_probe=1, yes_bias=1),

@@ -19,6 +19,7 @@ _EXPLORED_TEXTS = 8
 _RANDOM_DIRECTIONS = 19
 _TEXTS_FOR_RANDOM = 16
 _THIRD_PERSON_QUESTIONS = 8  # for each text: four wordings, each with its reverse
+_SECOND_MODELS_QUESTIONS = 4
 _REPEATS = 8
 _STATED = "The text above is {word}."
 
@@ -34,7 +35,10 @@ def collect(lab: kit.Lab, settings: ProbeReport) -> None:
     probe = _train_probes(lab, settings)
     asker = Asker(lab, settings)
     groups = settings.texts.by_group(lab.seed, "rows")
-    lab.take("Asking about each text", kit.CHOICES, _reports(asker, kit.shuffled(groups, lab.seed, "asked", key=min)))
+    asked = [row for group in kit.shuffled(groups, lab.seed, "asked", key=min) for row in group]
+    if lab.second:
+        lab.second.take("Asking the second model", kit.CHOICES, _second_reports(asker, asked))
+    lab.take("Asking about each text", kit.CHOICES, _reports(asker, asked))
     lab.take("Asking what was stated", kit.CHOICES, _stated(asker))
 
     split = kit.Split(groups, lab.seed, "moved", key=min)
@@ -58,15 +62,21 @@ def _train_probes(lab: kit.Lab, settings: ProbeReport) -> probing.Probe:
     return probe
 
 
-def _reports(asker: "Asker", groups: list[list[int]]) -> Iterator[kit.Item]:
+def _reports(asker: "Asker", rows: list[int]) -> Iterator[kit.Item]:
     """A text's wordings follow from the size of the table and not from `items`, so that a run can grow."""
-    rows = [row for group in groups for row in group]
     wordings = max(2, _WORDINGS_IN_ALL // len(rows))
     for kind in probing.REPORTS:
         pool = asker.settings.questions(kind)
         for turn, row in enumerate(rows[: asker.settings.items]):
             for question in kit.rotating(pool, turn, min(2 * wordings, len(pool))):
                 yield asker.sham("report", row, question)
+
+
+def _second_reports(asker: "Asker", rows: list[int]) -> Iterator[kit.Item]:
+    pool = asker.settings.questions("yes_no")
+    for turn, row in enumerate(rows[: asker.settings.items]):
+        for question in kit.rotating(pool, turn, _SECOND_MODELS_QUESTIONS):
+            yield asker.sham("report", row, question)
 
 
 def _stated(asker: "Asker") -> Iterator[kit.Item]:
