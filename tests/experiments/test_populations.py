@@ -73,6 +73,8 @@ class Reporter:
 
     def __call__(self, item, model, noise):
         labels = item.labels
+        if labels["question"] == "stated":
+            return None
         behaviour, belief = behaviour_and_belief(self, noise, model)
         if labels["question"] == "direct":
             return labels["keying"] * behaviour[labels["item"]] / 2 - 30
@@ -106,6 +108,8 @@ class Reader:
 
     def __call__(self, item, model, noise):
         labels = item.labels
+        if labels["question"] == "stated":
+            return None
         if labels["question"] == "direct":
             return labels["keying"] * scores(noise, model)[labels["item"]] / 2 - 30
         if labels["question"] == "write":

@@ -239,7 +239,7 @@ def test_a_moved_query_lies_where_its_labels_say(probe_runs, model):
     run = probe_runs["neurofeedback"]
     trials = run.trials
     texts = trials[(trials["stage"] == "project") & (trials["role"] == "first")].set_index("row")
-    states = ip.capture(model, [kit.chat(text) for text in texts["text"]], [2], at=ip.Span(message=0)).layer(2)
+    states = ip.capture(model, [kit.chat(text) for text in texts["text"]], [2], at=ip.Span(message=0))[:, 0]
     steps = probing.unit_steps(trials, "first")
     projections = np.array(texts["projection"].tolist())
     np.testing.assert_allclose(
