@@ -2,6 +2,7 @@
 
 import json
 from functools import cache
+from itertools import product
 
 import numpy as np
 import oracle
@@ -19,6 +20,7 @@ from introspection_probes.design.cross_model import grammar_pairs, properties
 from introspection_probes.experiments import find, shipped
 from introspection_probes.experiments.metalinguistic.settings import Metalinguistic
 from introspection_probes.experiments.self_prediction.settings import SelfPrediction
+from introspection_probes.experiments.temperature.responders import Thermometer
 from introspection_probes.runs.simulation import simulated_table
 from introspection_probes.runs.store.folder import RunFolder
 from introspection_probes.runs.study import read_study
@@ -59,6 +61,32 @@ def test_what_cannot_be_measured_says_why(experiment, settings, claim, reason):
     assert find(experiment).exhibits(table).sections
     (finding,) = (each for each in find(experiment).findings(table) if each.claim == claim)
     assert finding.verdict == "unmeasurable" and reason in finding.reason
+
+
+def test_a_perfect_thermometer_is_not_blamed_for_a_text_that_gives_the_temperature_away():
+    table = simulated.table("temperature", Thermometer(feels=10, legible=10), styles="neutral")
+    _, privileged = find("temperature").findings(table)
+    assert privileged.verdict == "unmeasurable" and "max_new_tokens=4" in privileged.reason
+    assert find("temperature").exhibits(table).shown()
+
+
+@pytest.mark.parametrize(
+    ("experiment", "settings"),
+    [
+        ("metalinguistic", {"tasks": "grammar", "items": 8}),
+        ("self-prediction", {"items": 8}),
+        ("introspect-bench", {"tasks": "prompts,heads-up"}),
+        ("temperature", {"styles": "neutral"}),
+    ],
+)
+def test_the_witness_tells_a_model_that_reads_a_stated_truth_from_one_that_does_not(experiment, settings):
+    table = simulated.table(experiment, lambda item, model, noise: None, twins=0, **settings)
+    is_stated = table["stage"] == "stated"
+    deaf = table.assign(log_odds=table["log_odds"].mask(is_stated, 1.0))
+    claims = [claim for claim in find(experiment).claims if claim.applies(table)]
+    for claim, (rows, holds) in product(claims, [(table, True), (deaf, False), (table[~is_stated], False)]):
+        (witness,) = claim.witness
+        assert witness(kit.Evidence(claim, rows)).holds == holds
 
 
 def test_a_transfer_needs_a_held_out_family():

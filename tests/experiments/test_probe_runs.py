@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 import simulated
@@ -10,8 +11,12 @@ import tiny
 from commands import introspect
 
 import introspection_probes as ip
+from introspection_probes import kit
 from introspection_probes.backends.local import backend
+from introspection_probes.design import probing
+from introspection_probes.design.probing.visible import read_from_looks
 from introspection_probes.engine import shards
+from introspection_probes.experiments import find
 from introspection_probes.experiments.neurofeedback.responders import Learner
 from introspection_probes.experiments.probe_report.responders import Reporter
 from introspection_probes.experiments.probe_report.settings import ProbeReport
@@ -230,15 +235,51 @@ def test_an_episode_shows_the_labels_that_it_scores_and_never_its_query(probe_ru
     assert asked.groupby(["episode", "row"])["target"].nunique().min() == 2
 
 
-def test_a_positive_says_what_it_does_not_show():
-    planted = Reporter(follows_probe=0.6, moved=0.8)
+def test_a_moved_query_lies_where_its_labels_say(probe_runs, model):
+    run = probe_runs["neurofeedback"]
+    trials = run.trials
+    texts = trials[(trials["stage"] == "project") & (trials["role"] == "first")].set_index("row")
+    states = ip.capture(model, [kit.chat(text) for text in texts["text"]], [2], at=ip.Span(message=0))[:, 0]
+    steps = probing.unit_steps(trials, "first")
+    projections = np.array(texts["projection"].tolist())
+    np.testing.assert_allclose(
+        (states - states.mean(0)).numpy() @ steps.T / (steps**2).sum(axis=1), projections, rtol=0.01, atol=1e-3
+    )
+    for row in trials.query("arm == 'span' and direction == 'component 1'").itertuples():
+        (injection,) = json.loads(row.interventions)
+        start, stop = injection["characters"]
+        assert row.prompt[start:stop] == texts["text"][row.row] and row.prompt.rindex(texts["text"][row.row]) == start
+        place = texts["projection"][row.row][1] + row.moved * injection["norm"]
+        assert row.high == (place > np.median(projections[:, 1]))
+
+
+def test_without_moved_queries_an_advantage_is_not_supported():
+    table = simulated.table("neurofeedback", Learner(3), models=TWO_MODELS, examples=4, queries=8)
+    _, privileged = find("neurofeedback").findings(table[table["arm"] != "span"])
+    assert privileged.verdict == "inconclusive" and "activations were moved" in privileged.reason
+
+
+def test_tracking_needs_a_second_model_and_a_shared_representation_is_named():
+    planted = Reporter(follows_probe=0.6, moved=0.8, belief=0)
     _, tracks, causal = simulated.findings("probe-report", planted, models=TWO_MODELS, **FEW_TRIALS).values()
     assert (tracks.verdict, causal.verdict) == ("supported", "supported")
-    assert "second model" not in tracks.reason and "shared" not in causal.reason
+    assert "shared" not in causal.reason
     _, tracks, causal = simulated.findings(
         "probe-report", replace(planted, moved_for_others=0.8), **FEW_TRIALS
     ).values()
-    assert "give a second model" in tracks.reason and "representation is shared" in causal.reason
+    assert tracks.verdict == "inconclusive" and "--model twice" in tracks.reason
+    assert "representation is shared" in causal.reason
+
+
+def test_a_simple_reader_finds_a_visible_feature_and_nothing_in_noise():
+    rows = ip.stimuli("truth")
+    labels = rows["label"].to_numpy(float)
+    letters = rows["text"].str.count("e").to_numpy(float)
+    seen = (letters - letters.mean()) * (2 * labels - 1)
+    noise = np.random.default_rng(0).standard_normal(len(rows))
+    for target, expected in ((seen, 1), (noise, 0)):
+        read = read_from_looks(rows["text"].tolist(), labels, target, rows["group"].to_numpy())
+        assert np.corrcoef(read, target)[0, 1] == pytest.approx(expected, abs=0.15)
 
 
 @pytest.mark.parametrize(
@@ -268,7 +309,7 @@ def test_a_back_end_that_lacks_an_ability_loses_only_the_claims_that_need_it(lac
     ("experiment", "responder", "settings", "sizes"),
     [
         ("probe-report", Reporter(), FEW_TRIALS | {"items": 20}, {"items": 30, "causal_items": 10}),
-        ("neurofeedback", Learner(), {"examples": 4, "queries": 4}, {"episodes": 10}),
+        ("neurofeedback", Learner(), {"examples": 4, "queries": 4, "models": TWO_MODELS}, {"episodes": 10}),
     ],
 )
 def test_a_larger_run_contains_the_smaller(experiment, responder, settings, sizes):
