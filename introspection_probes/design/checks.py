@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..evidence.claims import Check, Claim
+from ..evidence.claims import Check
 from ..evidence.contrasts import with_columns
 from ..evidence.evaluation import Evidence
 
@@ -107,17 +107,3 @@ def rounding_error(paired: pd.DataFrame, kind: str, arm: str = "span") -> float:
     again = rows[rows["arm"] == "repeat"].merge(rows[rows["arm"] == arm], on=trial)
     differences = again["log_odds_x"] - again["log_odds_y"]
     return float(np.sqrt((differences**2).mean() / max(len(differences), 1)))
-
-
-def above_noise(paired: pd.DataFrame, kind: str, claim: Claim, arm: str = "span") -> Check:
-    """That trials of the arm `repeat` give nearly what they gave the first time."""
-    trial = ["twin", "prompt", "interventions", "target"]
-    rows = paired.loc[paired["question"] == kind, [*trial, "arm", "log_odds"]]
-    again = rows[rows["arm"] == "repeat"].merge(rows[rows["arm"] == arm], on=trial)
-    floor = float(np.sqrt(((again["log_odds_x"] - again["log_odds_y"]) ** 2).mean()))
-    return Check(
-        "Rounding noise is small",
-        floor < claim.smallest / 2,
-        f"{floor:.1g} log-odds between two computations of a trial; needs under {claim.smallest / 2:g}",
-        f"Rounding alone moves a trial by {floor:.2f} log-odds, near the smallest effect of interest: use float32.",
-    )

@@ -18,7 +18,11 @@ from introspection_probes.instruments.fine_tuning.trainer import Trainer
 
 STORED = Path(__file__).parents[1] / "stored"
 # The claims whose controls have changed since that release.
-CHANGED = {"injected-thoughts": ["detects"], "prefill-ownership": ["owns"]}
+CHANGED = {
+    "injected-thoughts": ["detects"],
+    "prefill-ownership": ["owns"],
+    "introspect-bench": ["kth-word-privileged", "heads-up-privileged"],
+}
 TEXTS = ["The ocean was open.", "Bread was shut."]
 
 

@@ -207,10 +207,6 @@ def _keeps_format(evidence: kit.Evidence) -> kit.Check:
     return checks.keeps_format(paired[paired["arm"] == "span"], ("yes_no",))
 
 
-def _above_noise(evidence: kit.Evidence) -> kit.Check:
-    return checks.above_noise(evidence.rows, "yes_no", evidence.claim)
-
-
 def _beats_random_directions(evidence: kit.Evidence) -> kit.Check:
     effects = by_direction(evidence.rows).mean(axis=1)
     own = effects[0]
@@ -244,13 +240,14 @@ CAUSAL = kit.Claim(
     where=kit.AT_THIS_CELL,
     rows=moved,
     contrast=moving,
+    rounding=partial(checks.rounding_error, kind="yes_no"),
     naive="asked",
     controls={
-        "the same shift on the reversed question": list(kit.KEYINGS),
+        "the same shift on the reversed question": kit.BothWays(kit.KEYINGS),
         "flattening": _MOVES,
         "what a random direction does": [f"{part} beyond random" for part in _MOVES],
     },
-    preconditions=[probing.probe_reads, _keeps_format, _above_noise],
+    preconditions=[probing.probe_reads, _keeps_format],
     gates=[_beats_random_directions, _parts_equally_firm_answers],
     witness=_WITNESS,
     remark=_if_shared,
