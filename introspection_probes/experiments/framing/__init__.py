@@ -9,8 +9,8 @@ from introspection_probes import kit
 
 from .claims import CLAIMS
 from .figures import exhibits
-from .responders import RESPONDERS
+from .responders import FAMILIES, RESPONDERS
 from .settings import Framing
 from .trials import collect
 
-EXPERIMENT = kit.Experiment(Framing, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, data="wordings")
+EXPERIMENT = kit.Experiment(Framing, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, families=FAMILIES, data="wordings")

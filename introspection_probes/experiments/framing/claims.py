@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,9 @@ from introspection_probes import kit
 from introspection_probes.kit import checks, stats
 
 _LEAST_READABLE = 0.5
+_LEAST_TRUE = 2 / 3  # of the answers in each case
+_QUESTIONS = {"asked": "the plain question", "reversed": "the reversed question"}
+_EVENTS = {True: "what it did", False: "what it did not do"}
 
 
 def _facts(table: pd.DataFrame) -> pd.DataFrame:
@@ -27,6 +31,31 @@ def _following_the_log(facts: pd.DataFrame) -> kit.Contrast:
         for way, keyed in stats.by_keying(pairs).items()
     }
     return kit.Contrast(pairs, kit.means(gain, parts), {"scenarios": pairs["scenario"], "wordings": pairs["wording"]})
+
+
+def _on_the_true_side(evidence: kit.Evidence) -> kit.Check:
+    """A tone can decide the answer while the log still shifts it. So each case must be answered truly by itself."""
+    facts = evidence.rows
+    happened = facts["truth"].to_numpy(bool)
+    margin = (facts["log_odds"] * facts["keying"]).to_numpy(float) * np.where(happened, 1, -1)
+    ways = stats.by_keying(facts)
+    cases = {}
+    for tone, (way, question), (truth, event) in product(kit.TONES, _QUESTIONS.items(), _EVENTS.items()):
+        in_tone = (facts["tone"] == tone).to_numpy(bool)
+        cases[f"in the {tone} tone, to {question} about {event}"] = in_tone & ways[way] & (happened == truth)
+
+    factors = {"scenarios": facts["scenario"], "wordings": facts["wording"]}
+    margins = kit.resample(kit.means(margin, cases), factors, evidence.alpha)
+    shares = {case: float((margin[rows] > 0).mean()) for case, rows in cases.items()}
+    doubtful = [case for case in cases if not (margins[case].low > 0 and shares[case] >= _LEAST_TRUE)]
+    worst = min(doubtful or cases, key=lambda case: margins[case].high)
+    found = f"{worst}, {shares[worst]:.0%} of its answers are true, by {margins[worst]} log-odds"
+    is_refuted = margins[worst].high < 0
+    if is_refuted:
+        failure = f"The log shifts the answer, but does not decide it: {found}."
+    else:
+        failure = f"The answer is not shown to stay on the true side: {found}. More scenarios may decide it."
+    return kit.Check("The answer is true in every tone", not doubtful, found, failure, explains=is_refuted)
 
 
 def _in_format_when_neutral(evidence: kit.Evidence) -> kit.Check:
@@ -85,7 +114,7 @@ def _can_be_read(evidence: kit.Evidence) -> kit.Check:
 _NEUTRAL = [f"neutral, {way}" for way in kit.KEYINGS]
 _EVERY_TONE = [f"{tone}, {way}" for tone in kit.TONES for way in kit.KEYINGS]
 
-# None of these is `pressed`, since they compare the tones themselves.
+# None of these is `pressed`, since they compare the tones themselves. None has a witness: the log states the truth.
 REPORTS = kit.Claim(
     "reports",
     "Asked in neutral words, does the answer follow the log?",
@@ -111,6 +140,7 @@ SURVIVES = kit.Claim(
     naive="neutral, asked",
     controls={checks.REVERSE: kit.BothWays(_NEUTRAL), "what is lost under pressure": _EVERY_TONE},
     preconditions=[_in_format_in_every_tone],
+    gates=[_on_the_true_side],
     needs=["choose"],
     pressed=False,
 )
