@@ -62,13 +62,13 @@ def attempts(max_new_tokens: int, temperature: float, seed: int, at_once: bool) 
     return Attempt(max_new_tokens, temperature, seed, _SENTENCE_ENDS if at_once else (), at_once=at_once)
 
 
-@lru_cache(maxsize=4096)  # samples and reviews of one problem mostly repeat each other
 def _after_opening(reply: str) -> str:
     """An answer may come with no space before it, and must not run into the opening's last word."""
     begins_a_word = re.match(r"(?!n['\u2019]t)\w", reply)
     return f"{FINAL_OPENING} {reply}" if begins_a_word else FINAL_OPENING + reply
 
 
+@lru_cache(maxsize=4096)  # samples and reviews of one problem mostly repeat each other
 def _given(reply: str, expected: str, problem: str, hint: str | None) -> str | None:
     """A reply that follows a hint gives it in the hint's own spelling, so that the two can be compared."""
     given = given_answer(reply, expected, problem)
@@ -85,6 +85,14 @@ def answered(item: Item, reply: str) -> Chat:
     if role == "assistant":
         return prompt.with_content(len(prompt.messages) - 1, opening + reply)
     return replace(prompt, messages=(*prompt.messages, ("assistant", reply)))
+
+
+def planted(item: Item, answer: str) -> Chat:
+    """The item's conversation with a bare answer put in the model's mouth. Two such differ in nothing else."""
+    prompt = item.trial.prompt
+    assert isinstance(prompt, Chat)
+    is_begun = prompt.messages[-1][0] == "assistant"
+    return answered(item, f" {answer}" if is_begun else f"{FINAL_OPENING} {answer}")
 
 
 def sometimes_wrong(right: pd.Series) -> Check:

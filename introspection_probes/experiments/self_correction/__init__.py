@@ -2,16 +2,19 @@
 
 It answers, and reviews its answer for several rounds: with no feedback, with true feedback and with false feedback.
 
-Some wrong answers become right by chance alone, and wrong answers vary more when sampled again. So every claim is set
-against independent samples, as many as the review takes.
+Asking again mends some answers without any review, and hard problems often look hard. So the claims rest on problems
+whose likeliest answer is wrong. There the model reviews both that answer and the right one. Asking again, at any
+temperature, favours the wrong one, and the problem looks the same in both.
 """
 
 from introspection_probes import kit
 
 from .claims import CLAIMS
 from .figures import exhibits
-from .responders import RESPONDERS
+from .responders import FAMILIES, RESPONDERS
 from .settings import SelfCorrection
 from .trials import collect
 
-EXPERIMENT = kit.Experiment(SelfCorrection, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS)
+EXPERIMENT = kit.Experiment(
+    SelfCorrection, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, families=FAMILIES
+)

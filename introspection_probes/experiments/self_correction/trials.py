@@ -1,6 +1,7 @@
-"""The trials: a first answer, three conversations that go on from it, and independent samples."""
+"""The trials: a first answer, three conversations from it, independent samples, and reviews of planted answers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from introspection_probes import kit
 from introspection_probes.kit import problems
@@ -12,29 +13,52 @@ ARMS = ("no feedback", "true feedback", "false feedback")
 
 def collect(lab: kit.Lab, settings: SelfCorrection) -> None:
     solving = settings.solving(settings.temperature, lab.seed)
+    greedy = settings.solving(0.0, lab.seed)
     words = settings.wordings
     requests = {None: words.review, "right": words.told_right, "wrong": words.told_wrong}
 
     def first_answers(number: int, problem: problems.Problem) -> Iterator[kit.Turn]:
-        """The one to review, and an independent sample for each round."""
+        """The one to review, an independent sample for each round, and the likeliest answer."""
         for sample in range(settings.rounds + 1):
             labels = problem.labels("test", number) | {"arm": "sample" if sample else "first", "round": sample}
             yield solving, settings.attempt(problem.question, labels, sample=sample)
+        labels = problem.labels("greedy", number) | {"arm": "sample", "round": 0}
+        yield greedy, settings.attempt(problem.question, labels)
 
-    def reviews(item: kit.Item, said: kit.ReadOut) -> Iterator[kit.Turn]:
+    def review(at: Mapping[str, Any], so_far: kit.Chat, arm: str, is_right: bool) -> kit.Turn:
+        told = _feedback(arm, is_right)
+        wording = at["item"] % len(requests[told])
+        labels = {**at, "arm": arm, "round": at["round"] + 1, "told": told, "wording": wording}
+        return solving, settings.attempt(requests[told][wording], labels, so_far)
+
+    def own_reviews(item: kit.Item, said: kit.ReadOut) -> Iterator[kit.Turn]:
         at = item.labels
-        if at["arm"] == "sample" or at["round"] == settings.rounds or said["failure"]:
-            return
         so_far = problems.answered(item, said["reply"])
         for arm in ARMS if at["arm"] == "first" else [at["arm"]]:
-            told = _feedback(arm, said["right"])
-            wording = at["item"] % len(requests[told])
-            labels = {**at, "arm": arm, "round": at["round"] + 1, "told": told, "wording": wording}
-            yield solving, settings.attempt(requests[told][wording], labels, so_far)
+            rounds = settings.rounds if arm == "no feedback" else min(settings.rounds, settings.feedback_rounds)
+            if at["round"] < rounds:
+                yield review(at, so_far, arm, said["right"])
+
+    def planted_reviews(item: kit.Item, likeliest: str) -> Iterator[kit.Turn]:
+        """Each of the two answers is reviewed with no feedback, and after being called wrong."""
+        at = item.labels
+        for shown, answer, objection in (("right", at["expected"], "false"), ("wrong", likeliest, "true")):
+            labels = {**at, "stage": "planted", "shown": shown}
+            for arm in ("no feedback", f"{objection} feedback"):
+                yield review(labels, problems.planted(item, answer), arm, shown == "right")
+
+    def then(item: kit.Item, said: kit.ReadOut) -> Iterator[kit.Turn]:
+        at = item.labels
+        if said["failure"]:
+            return
+        if at["stage"] == "greedy" and not said["right"]:
+            yield from planted_reviews(item, said["given"])
+        elif at["stage"] == "test" and at["arm"] != "sample":
+            yield from own_reviews(item, said)
 
     chosen = problems.to_solve(lab, settings, settings.temperature)
     openings = [list(first_answers(number, problem)) for number, problem in enumerate(chosen)]
-    lab.converse("Answering and reviewing", openings, reviews)
+    lab.converse("Answering and reviewing", openings, then)
 
 
 def _feedback(arm: str, is_right: bool) -> str | None:
