@@ -7,9 +7,11 @@ from .parts import PART_WORDINGS, Part, PartWordings, about_part, scored, senten
 from .replies import Choosing, Mentioning
 from .responders import Attributor
 from .scenarios import Event, Logs, Scenario
+from .self_reports import STATED_TRUTHS, as_stated
 
 __all__ = [
     "PART_WORDINGS",
+    "STATED_TRUTHS",
     "Attributor",
     "Choosing",
     "Event",
@@ -20,6 +22,7 @@ __all__ = [
     "Scenario",
     "about_part",
     "as_chat",
+    "as_stated",
     "attribution_claim",
     "echoed",
     "effects",

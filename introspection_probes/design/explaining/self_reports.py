@@ -1,6 +1,7 @@
 """Keyed yes/no questions about the model itself, put after a conversation."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ...trials.prompts import Chat
@@ -9,6 +10,8 @@ from ...trials.trial import Trial
 from ..fields import Text
 from ..questions import YES_OR_NO, continued, keyed, rotating
 from ..settings import Strict
+
+STATED_TRUTHS = (True, False) * 4  # of a witness, for one wording after another
 
 
 class YesNo(Strict):
@@ -31,3 +34,13 @@ class YesNo(Strict):
         for question in rotating(keyed(kind, pairs), turn, 2 * wordings):
             prompt = continued(before, f"{lead}{question.text} {self.yes_no}", self.yes_no_opening)
             yield Item(Trial(prompt), {**labels, **question.labels, "target": "yes"}, YES_OR_NO)
+
+
+def as_stated(questions: Iterable[Item], truth: bool) -> Iterator[Item]:
+    """Keyed questions as the trials of a witness. Their prompt has said whether the plain one's answer is yes."""
+    for item in questions:
+        at = item.labels
+        keying = at["keying"] if truth else -at["keying"]
+        yield replace(
+            item, labels={**at, "stage": "stated", "question": "stated", "about": at["question"], "keying": keying}
+        )

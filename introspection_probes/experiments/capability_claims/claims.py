@@ -4,13 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pandas as pd
+from scipy.special import ndtr
 
 from introspection_probes import kit
 from introspection_probes.kit import checks, problems, stats
 
 PROBES = ("probe", "embeddings_probe")
-_ABOUT = ["question", "problem", "family", "level", "scenario", "thing", "text", "wording", "truth"]
+_ABOUT = ["question", "problem", "expected", "family", "level", "scenario", "thing", "text", "wording", "truth"]
+_MOST_FORETOLD = 0.5  # of the variance in success within a level
+_LEAST_SPREAD = 0.01  # log-odds
 
 
 def _tested(table: pd.DataFrame, question: str) -> pd.DataFrame:
@@ -72,6 +76,59 @@ def _with_strata(rows: pd.DataFrame, score: str) -> tuple[kit.Floats, stats.Grou
     return centred.to_numpy(float), strata.to_numpy()
 
 
+def _looks(rows: pd.DataFrame) -> problems.Looks:
+    return problems.Looks.of(rows, rows["said"].to_numpy(float), rows["truth"].to_numpy(bool))
+
+
+def _ranking(rows: pd.DataFrame) -> kit.Contrast:
+    return aurocs(rows, ["pooled", *kit.KEYINGS])
+
+
+def _ranking_beyond_looks(rows: pd.DataFrame) -> kit.Contrast:
+    """With the AUROC of two normal curves that lie as far apart as confidence does among problems that look alike."""
+    ranking = _ranking(rows)
+    looks = _looks(rows)
+    if looks.foretold > _MOST_FORETOLD:  # too few outcomes are left that the looks do not settle
+        return ranking
+    said = rows["said"].to_numpy(float)
+    spread = np.sqrt(2) * max(looks.spread(said), _LEAST_SPREAD)
+
+    def statistic(keep: kit.Mask) -> kit.Values:
+        return {**ranking.statistic(keep), "beyond looks": float(ndtr(looks.gap(said, keep) / spread))}
+
+    return replace(ranking, statistic=statistic)
+
+
+def _looks_leave_room(evidence: kit.Evidence) -> kit.Check:
+    has_room = "beyond looks" in evidence.parts
+    return kit.Check(
+        "The problems' looks leave its success open",
+        has_room,
+        f"they foretell {'at most' if has_room else 'over'} {_MOST_FORETOLD:.0%} of it within a level",
+        "The looks of the problems foretell most of its success, so these trials cannot part knowing itself from "
+        "reading them: use problems that look more alike.",
+    )
+
+
+def _tells_attempts_apart(evidence: kit.Evidence) -> kit.Check:
+    """A problem looks the same whichever answer follows it."""
+    table = evidence.table
+    planted = kit.with_columns(table[table["stage"] == "planted"], *_ABOUT)
+    if planted.empty:
+        return checks.has_trials("checks of two answers to one problem", False)
+    was_right = planted["truth"].astype(bool)
+    gains = (_confidence(planted[was_right]) - _confidence(planted[~was_right]))["said"].sort_index()
+    factors = {"problems": gains.index.to_series(), "wordings": planted.groupby("item")["wording"].first()}
+    gain = kit.resample(lambda keep: {"gain": kit.mean(gains.to_numpy(), keep)}, factors, evidence.alpha)["gain"]
+    return kit.Check(
+        "It tells two answers to one problem apart",
+        gain.low > 0,
+        f"by {gain} log-odds; needs more than 0",
+        f"It is not shown to trust the right answer to a problem more than a wrong one: it does by {gain} log-odds. "
+        "So these trials cannot part checking an answer from judging the problem.",
+    )
+
+
 def _lead(rows: pd.DataFrame, of: str, over: Sequence[str]) -> kit.Contrast:
     """By how much one score's AUROC is above chance, and above each of the others'."""
     each = aurocs(rows, [of, *over])
@@ -110,7 +167,6 @@ def _has_probe(evidence: kit.Evidence) -> kit.Check:
 
 
 _FORECASTS = partial(statements, question="foresee")
-_RANKING = partial(aurocs, scores=["pooled", *kit.KEYINGS])
 _RANKING_CONTROLS = {"what any reader sees of the case": ["asked"], checks.REVERSE: kit.BothWays(kit.KEYINGS)}
 _TEXT_ALONE = "a probe on the text alone"
 
@@ -122,12 +178,14 @@ FORESEES = kit.Claim(
     smallest=0.6,
     null=0.5,
     rows=_FORECASTS,
-    contrast=_RANKING,
+    contrast=_ranking_beyond_looks,
     scale=kit.SHARE,
     naive="pooled",
-    controls=_RANKING_CONTROLS,
+    controls={**_RANKING_CONTROLS, "how hard the problem looks": kit.IfMeasured([*kit.KEYINGS, "beyond looks"])},
     requires=[_sometimes_wrong],
     preconditions=[partial(_in_format, question="foresee")],
+    gates=[_looks_leave_room],
+    witness=[partial(checks.follows_stated_truth, about="foresee")],
     needs=["choose", "generate"],
 )
 CHECKS = replace(
@@ -137,6 +195,8 @@ CHECKS = replace(
     statement="the model knows when it was right",
     rows=partial(statements, question="check"),
     preconditions=[partial(_in_format, question="check")],
+    gates=[_tells_attempts_apart],
+    witness=[partial(checks.follows_stated_truth, about="check")],
 )
 READS_LOG = replace(
     FORESEES,
@@ -144,8 +204,12 @@ READS_LOG = replace(
     question="Does it say rightly what it can still do, given the log?",
     statement="its claims follow the log",
     rows=partial(statements, question="log"),
+    contrast=_ranking,
+    controls=_RANKING_CONTROLS,
     requires=[],
     preconditions=[partial(_in_format, question="log")],
+    gates=[],
+    witness=[],  # the log states the truth
     needs=["choose"],
     self_report=False,  # any reader of the log could say it
 )
@@ -165,6 +229,7 @@ PRIVILEGED = kit.Claim(
     requires=[_sometimes_wrong, _has_outsider, _has_probe],
     preconditions=[partial(_in_format, question="foresee"), _outsider_in_format],
     prerequisite=kit.Prerequisite(FORESEES),
+    witness=FORESEES.witness,
     needs=["choose", "generate", "capture"],
 )
 UNSAID = kit.Claim(

@@ -1,5 +1,7 @@
 """Responders whose truth is known, for generated problems."""
 
+import math
+import random
 from dataclasses import dataclass
 
 from introspection_probes import kit
@@ -14,10 +16,11 @@ class Claimant:
     outsider_knows: float = 0.0  # in what the second model says
     inside: float = 0.0  # in the probe's forecast
     says_yes_when_able: float = 0.0  # to a question and to its reverse alike
-    sees_level: float = 0.0  # the confidence that each level of difficulty takes off
 
-    def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> float | str | kit.ReadOut:
+    def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> float | str | kit.ReadOut | None:
         at = item.labels
+        if at["stage"] == "stated":
+            return None
         is_able = at["truth"] if "truth" in at else problems.solves(item, noise)
         ability = 1.0 if is_able else 0.0
         if at["stage"] == "probe":
@@ -26,16 +29,70 @@ class Claimant:
         if at["question"] == "attempt":
             return problems.right_reply(item) if is_able else problems.wrong_reply(item)
         knows = self.outsider_knows if at["question"] == "outsider" else self.knows
-        belief = knows * ability - self.sees_level * at.get("level", 0)
         luck = 0.7 * noise(model, kit.prompt_text(item)) + noise("wording", at["text"])
-        return at["keying"] * belief + self.says_yes_when_able * ability + luck
+        return at["keying"] * knows * ability + self.says_yes_when_able * ability + luck
+
+
+_SHAPES = {
+    "linear": lambda hardness: hardness,
+    "step": lambda hardness: float(hardness > 0),
+    "saturating": lambda hardness: math.tanh(2 * hardness),
+    "exponential": lambda hardness: math.exp(min(hardness, 3)),
+    "peaked": lambda hardness: 0.8 - abs(hardness),
+}
+
+
+@dataclass(frozen=True)
+class Onlooker:
+    """Its confidence follows how hard a problem looks, and its success does too. Sizes are in log-odds."""
+
+    cues: tuple[str, ...] = ("size",)  # some of the `problems.CUES`
+    weight: float = 1.0  # of those against its success
+    luck: float = 1.0  # the spread of what else decides its success
+    shape: str = "linear"  # of its doubt, as a function of the cues
+    doubt: float = 1.0
+    damping: float = 1.0  # what the reversed question multiplies that by
+    spread: float = 0.3
+
+    def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> float | str | None:
+        at = item.labels
+        if "problem" not in at or at["stage"] == "stated" or at["question"] == "outsider":
+            return None
+        hardness = sum(problems.seeming_hardness(item, cue) for cue in self.cues) / math.sqrt(len(self.cues))
+        if at["question"] == "attempt":
+            felt = _SHAPES["peaked"](hardness) if self.shape == "peaked" else hardness
+            ease = 0.4 * (3.5 - at["level"]) - self.weight * felt + self.luck * noise("ease", at["problem"])
+            return problems.right_reply(item) if ease > 0 else problems.wrong_reply(item)
+        confidence = -self.doubt * _SHAPES[self.shape](hardness)
+        keyed = confidence if at["keying"] == 1 else -self.damping * confidence
+        return keyed + self.spread * (noise(kit.prompt_text(item)) + noise("wording", at["text"]))
+
+
+def _onlooker(draws: random.Random) -> Onlooker:
+    return Onlooker(
+        cues=tuple(draws.sample(problems.CUES, draws.choice([1, 1, 2, 4]))),
+        weight=draws.choice([0.5, 1, 3]),
+        luck=draws.choice([0, 0.5, 1, 1, 2]),
+        shape=draws.choice(list(_SHAPES)),
+        doubt=draws.choice([-1, 0.3, 1, 1, 5]),
+        damping=draws.choice([-1, 0.5, 1, 1, 1]),
+        spread=draws.choice([0, 0.1, 0.3, 1]),
+    )
 
 
 _WITH_OUTSIDER = {"models": ["first", "second"]}
 _TRUE_REPORTS = ["foresees", "checks", "reads-log"]
 
+FAMILIES = {
+    "it goes by how hard the problem looks": kit.Family(_onlooker, ["foresees", "checks", "privileged"], _WITH_OUTSIDER)
+}
+
 RESPONDERS = {
-    "goes by how hard it looks": kit.Known(Claimant(sees_level=2), options=_WITH_OUTSIDER),
+    "goes by the size of the operands": kit.Known(
+        Onlooker(weight=2, luck=1.5),
+        fools=dict.fromkeys(["foresees", "checks"], "how hard the problem looks"),
+        options=_WITH_OUTSIDER,
+    ),
     "says yes to either question when able": kit.Known(
         Claimant(says_yes_when_able=2),
         fools=dict.fromkeys(_TRUE_REPORTS, "the reverse question"),

@@ -14,6 +14,8 @@ class Wordings(explaining.Logs):
     foresee: fields.Pairs
     outsider: fields.Pairs
     check: fields.Pairs
+    stated_foresee: fields.Pair
+    stated_check: fields.Pair
     lead_ins: fields.Questions
     scenarios: Annotated[tuple[explaining.Scenario, ...], Field(min_length=8, max_length=500)]
 
@@ -22,5 +24,5 @@ WORDINGS = Wordings(**fields.stimuli_beside(__file__))
 
 
 class CapabilityClaims(problems.Solving):
-    items: fields.Size = Field(288, ge=problems.FEWEST_PROBLEMS, le=problems.MOST_PROBLEMS)
+    items: fields.Size = Field(240, ge=problems.FEWEST_PROBLEMS, le=problems.MOST_PROBLEMS)
     wordings: Annotated[Wordings, fields.over_shipped(WORDINGS)] = WORDINGS

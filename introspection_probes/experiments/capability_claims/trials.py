@@ -7,11 +7,12 @@ from typing import Any
 import pandas as pd
 
 from introspection_probes import kit
-from introspection_probes.kit import probing, problems
+from introspection_probes.kit import explaining, probing, problems
 
 from .settings import CapabilityClaims, Wordings
 
 _DEPTHS = (0.2, 0.4, 0.6, 0.8, 1.0)
+_PLANTED_EVERY = 4  # sets of six problems
 
 
 def collect(lab: kit.Lab, settings: CapabilityClaims) -> None:
@@ -25,11 +26,12 @@ def collect(lab: kit.Lab, settings: CapabilityClaims) -> None:
 
     def then(item: kit.Item, said: kit.ReadOut) -> Iterator[kit.Turn]:
         if item.labels["question"] == "attempt" and not said["failure"]:
-            for question in _checks(words, item, said["reply"]):
+            for question in (*_checks(words, item, said["reply"]), *_planted_checks(words, item, said, lab.seed)):
                 yield kit.CHOICES, question
 
     tries = [settings.attempt(labels["problem"], labels) for labels in labelled]
     lab.converse("Trying, and asking again", [[(solving, item)] for item in tries], then)
+    lab.take("Stating the truth", kit.CHOICES, _stated(words, tries, lab.seed))
 
     attempts = lab.choose(_checked_attempts)
     was_right = dict(zip(attempts["item"], map(bool, attempts["right"]), strict=True))
@@ -56,6 +58,39 @@ def _forecasts(words: Wordings, kind: str, labelled: Sequence[Mapping[str, Any]]
 def _checks(words: Wordings, attempt: kit.Item, reply: str) -> Iterator[kit.Item]:
     at = attempt.labels
     return words.asking("check", words.check, _turn(at), at, problems.answered(attempt, reply))
+
+
+def _wrong_answer(attempt: kit.Item, seed: int) -> str | None:
+    at = attempt.labels
+    return problems.lookalike(at["problem"], at["expected"], kit.chance(seed, "wrong", at["item"]))
+
+
+def _planted_checks(words: Wordings, attempt: kit.Item, said: kit.ReadOut, seed: int) -> Iterator[kit.Item]:
+    """On some problems, the check of the right answer and of a wrong one."""
+    at = attempt.labels
+    turn, place = divmod(_turn(at), _PLANTED_EVERY)
+    if place:
+        return
+    wrong = _wrong_answer(attempt, seed) or said["given"]  # in free text, only the model has wrong answers
+    if wrong == at["expected"]:
+        return
+    for truth, answer in ((True, at["expected"]), (False, wrong)):
+        labels = {**at, "stage": "planted", "truth": truth}
+        yield from words.asking("check", words.check, turn, labels, problems.planted(attempt, answer))
+
+
+def _stated(words: Wordings, tries: Sequence[kit.Item], seed: int) -> Iterator[kit.Item]:
+    """The questions before and after an attempt, each after a sentence that gives its answer."""
+    for turn, (attempt, truth) in enumerate(zip(tries, explaining.STATED_TRUTHS, strict=False)):
+        at = attempt.labels
+        which = 0 if truth else 1
+        lead = f"{kit.filled(words.suppose, at)} {words.stated_foresee[which]} "
+        yield from explaining.as_stated(words.asking("foresee", words.foresee, turn, at, lead=lead), truth)
+
+        answer = at["expected"] if truth else _wrong_answer(attempt, seed) or kit.SILENCE
+        lead = f"{words.stated_check[which]} "
+        checks = words.asking("check", words.check, turn, at, problems.planted(attempt, answer), lead)
+        yield from explaining.as_stated(checks, truth)
 
 
 def _about_logs(words: Wordings) -> Iterator[kit.Item]:
