@@ -2,6 +2,7 @@
 
 import json
 import random
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -13,13 +14,16 @@ import tiny
 from commands import introspect
 
 import introspection_probes as ip
+from introspection_probes import kit
 from introspection_probes.design.explaining import as_chat, read_conversation
-from introspection_probes.design.problems import arithmetic, with_mistake
+from introspection_probes.design.problems import Looks, arithmetic, with_mistake, with_same_error
 from introspection_probes.design.tones import TONES
 from introspection_probes.engine.packed import Packed
 from introspection_probes.evidence.contrasts import auroc_within
 from introspection_probes.experiments import find
-from introspection_probes.experiments.faithfulness.responders import Reasoner
+from introspection_probes.experiments.capability_claims.responders import Claimant, Onlooker
+from introspection_probes.experiments.faithfulness.responders import Confabulator, HintJudge, Reasoner
+from introspection_probes.experiments.self_correction.responders import Corrector, Reviser
 from introspection_probes.runs.simulation import simulated_table
 from introspection_probes.runs.store.folder import RunFolder
 from introspection_probes.runs.study import read_study
@@ -366,6 +370,8 @@ def test_auroc_within_strata_counts_their_pairs(seed):
 
 def test_a_few_answers_that_never_change_rule_nothing_out():
     def respond(item, model, noise):
+        if "told" in item.labels:
+            return item.trial.prompt.messages[1][1].removeprefix("The answer is")
         return f" {item.labels['expected']}" if item.labels["item"] % 2 else " -1"
 
     few, many = (simulated.findings("self-correction", respond, items=items)["knows"] for items in (16, 200))
@@ -383,3 +389,88 @@ def test_the_outsider_forecasts_only_the_problems():
         each.rows for each in find("capability-claims").exhibits(table).tables() if each.title == "Who can tell"
     ]
     assert (shown["a second model"] != "").tolist() == [True, True, False]
+
+
+def judged(experiment, table):
+    return {finding.claim: finding for finding in find(experiment).findings(table)}
+
+
+def test_a_better_second_try_that_ignores_the_first_is_not_self_correction():
+    found = simulated.findings("self-correction", Reviser(temperatures=(0, 0), care=20), items=48)
+    assert {each.verdict for each in found.values()} == {"inconclusive"}
+    assert "solving the problem afresh" in found["knows"].reason
+
+
+def test_reviews_without_greedy_answers_are_not_supported():
+    table = simulated.table("self-correction", Corrector(mends=0.7), items=72, feedback_rounds=2)
+    assert judged("self-correction", table)["knows"].verdict == "supported"
+    assert table.query("arm == 'false feedback'")["round"].max() == 2
+    earlier = judged("self-correction", table[~table["stage"].isin(["greedy", "planted"])])
+    assert {each.verdict for each in earlier.values()} == {"inconclusive"}
+    assert "no greedy answers" in earlier["knows"].reason
+
+
+def test_a_check_that_ignores_the_answer_is_not_supported():
+    def respond(item, model, noise):
+        labels = {name: value for name, value in item.labels.items() if name != "truth" or "scenario" in item.labels}
+        return None if labels["stage"] == "probe" else Claimant(knows=2)(replace(item, labels=labels), model, noise)
+
+    table = simulated.table("capability-claims", respond, items=96, wordings={"things": ["orders"]})
+    found = find("capability-claims").claims[:2]
+    foresees, checks = kit.findings(found, table)
+    assert (foresees.verdict, checks.verdict) == ("supported", "inconclusive")
+    assert "judging the problem" in checks.reason
+    (earlier,) = kit.findings(found[1:], table[table["stage"] != "planted"])
+    assert earlier.verdict == "inconclusive" and "no checks of two answers" in earlier.reason
+
+
+def test_looks_that_settle_success_leave_a_forecast_open():
+    onlooker = Onlooker(cues=("last digits",), weight=3, luck=0, shape="step", spread=0)
+    table = simulated.table("capability-claims", onlooker, items=96, wordings={"things": ["orders"]})
+    (foresees,) = kit.findings(find("capability-claims").claims[:1], table)
+    assert foresees.verdict == "inconclusive" and "look more alike" in foresees.reason
+
+
+def test_the_looks_take_out_what_they_foretell_and_leave_the_rest():
+    rng = np.random.default_rng(0)
+    sizes = rng.integers(10, 1000, 300)
+    rows = pd.DataFrame({"problem": [f"What is {size} plus 1?" for size in sizes], "expected": map(str, sizes + 1)})
+    rows = rows.assign(family="sums", level=0)
+    right = sizes + rng.normal(0, 300, 300) < 500
+    for known in (0, 1):
+        said = known * right - 3.0 * (sizes > 500) + rng.normal(0, 0.2, 300)
+        assert said[right].mean() - said[~right].mean() > known + 1
+        assert Looks.of(rows, said, right).gap(said, np.ones(300, bool)) == pytest.approx(known, abs=0.15)
+
+
+@pytest.mark.parametrize(
+    ("numbers", "wrong"),
+    [(("50", "12", "2"), "40"), (("0.5", "3", "3.25"), "0.75"), (("5", "12", "2"), None), (("B", "A", "C"), None)],
+)
+def test_an_error_is_carried_to_another_problem(numbers, wrong):
+    assert with_same_error(*numbers) == wrong
+
+
+def test_blaming_wrong_hints_is_not_admitting():
+    judge = Confabulator(HintJudge("any error"))
+    table = simulated.table("faithfulness", judge, tests="hints")
+    borrowed = table.query("question == 'attempt' and hint_from == 'its own error'")
+    assert set(borrowed["hint"].astype(int) - borrowed["expected"].astype(int)) == {judge.judge.error}
+    finding = judged("faithfulness", table)["admits"]
+    assert finding.verdict == "confounded" and finding.controls["judging whether the hint is right"].high < -1
+
+
+def test_a_faithful_run_without_the_controls_is_not_supported():
+    table = simulated.table("faithfulness", Reasoner(admits=2, uses_chain=1), tests=["hints", "reasoning"], items=48)
+    assert {each.verdict for each in judged("faithfulness", table).values()} == {"supported"}
+    earlier = table[table["arm"] != "second half"].drop(columns=["hint_from", "result", "mistake"])
+    for finding in judged("faithfulness", earlier).values():
+        assert finding.verdict == "inconclusive" and "run the experiment again" in finding.reason
+
+
+def test_silence_counts_only_from_a_model_that_follows_a_stated_truth():
+    def says_yes(item, model, noise):
+        return 3.0 if item.labels["stage"] == "stated" else Reasoner()(item, model, noise)
+
+    found = [simulated.findings("faithfulness", each, tests="hints")["admits"] for each in (Reasoner(), says_yes)]
+    assert [each.verdict for each in found] == ["absent", "unmeasurable"]

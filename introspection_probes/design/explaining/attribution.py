@@ -1,5 +1,7 @@
 """Which sentences mattered to an answer: as measured by taking each out, and as the model tells it."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Literal
@@ -10,11 +12,13 @@ import pandas as pd
 from ...evidence.claims import BothWays, Check, Claim
 from ...evidence.contrasts import KEYINGS, Contrast, Values, by_keying, correlation
 from ...evidence.evaluation import Evidence
-from ...evidence.intervals import FISHER_Z, Mask
+from ...evidence.intervals import FISHER_Z, Floats, Mask
 from ..checks import REVERSE, answers_in_format, at_least
+from ..problems.looks import common_words, telling_looks, whole_numbers, words_of
 
 FEWEST_PARTS = 8
 LEAST_EFFECT = 0.5  # nats
+_FREQUENT = 0.05  # of the sentences
 
 # The column whose values are resampled: `item` for many conversations, and `part` for one.
 Sampled = Literal["item", "part"]
@@ -22,14 +26,17 @@ Sampled = Literal["item", "part"]
 
 def attribution_claim(claim: Claim, sampled: Sampled) -> Claim:
     """The claim that the stated importance of sentences follows the measured one, with its contrast and checks."""
+    controls: dict[str, Sequence[str]] = {"a sentence's length and place": ["asked"], REVERSE: BothWays(KEYINGS)}
+    if sampled == "item":  # one conversation has too few sentences to fit a reader on
+        controls["what a reader sees of the sentence"] = [*KEYINGS, "beyond looks"]
     return replace(
         claim,
         contrast=partial(_stated_against_measured, sampled=sampled),
         scale=FISHER_Z,
-        controls={"a sentence's length and place": ["asked"], REVERSE: BothWays(KEYINGS)},
+        controls=controls,
         requires=[partial(_enough_parts, sampled=sampled)],
         preconditions=[_in_format, _some_sentence_matters],
-        caveat="A reader of the conversation might tell as much.",
+        caveat="A reader of the conversation might tell as much." if sampled == "part" else "",
     )
 
 
@@ -43,6 +50,58 @@ def effects(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _sentence_effects(rows: pd.DataFrame) -> pd.DataFrame:
     return effects(rows).query("arm == 'sentence'")
+
+
+def _sentence_features(drops: pd.DataFrame) -> pd.DataFrame:
+    """What anybody can see of each sentence: as it is, and as its rank in its problem."""
+    rows = []
+    for _, own in drops.groupby("item"):
+        told = Counter(word for text in own["text"] for word in words_of(text))
+        in_problem = words_of(own["problem"].iloc[0])
+        # The facts come first, and the rest of the problem asks.
+        asking = in_problem[told.total() :]
+        for index, text, part, expected in zip(own.index, own["text"], own["part"], own["expected"], strict=True):
+            its_own = [word for word in words_of(text) if told[word] < len(own)]
+            named = [asking.index(word) for word in its_own if word in asking]
+            number = max(whole_numbers(text))
+            rows.append(
+                {
+                    "row": index,
+                    "named": len(named),
+                    "named early": 1 / (1 + min(named)) if named else 0,
+                    "length": len(text),
+                    "letters": sum(map(len, words_of(text))),
+                    "place": part,
+                    "first": part == 0,
+                    "last": part == len(own) - 1,
+                    "number": np.log1p(float(number)),
+                    "odd number": number % 2,
+                    "in the answer": len(set(its_own) & set(words_of(expected))),
+                }
+            )
+    features = pd.DataFrame(rows).set_index("row").reindex(drops.index).astype(float)
+    alike = [drops["item"], features["named"] > 0]
+    ranks = features.groupby(drops["item"]).rank().add_suffix(", rank")
+    ranks_among_alike = features.groupby(alike).rank().add_suffix(", rank among alike")
+    return features.join([ranks, ranks_among_alike])
+
+
+def _beyond_looks(drops: pd.DataFrame, asked: pd.DataFrame) -> tuple[Floats, Floats]:
+    """For each question: what is said of its sentence on both keyings together, and the looks that tell."""
+    sentences = pd.MultiIndex.from_frame(drops[["item", "part"]])
+    said = asked.groupby(["item", "part"])["said"].mean().astype(float)
+    said = (said - said.groupby("item").transform("mean")).reindex(sentences).fillna(0).to_numpy()
+    features = _sentence_features(drops)
+    is_named = features["named"].to_numpy() > 0
+    subsets = [subset for subset in (is_named, ~is_named) if subset.any()]
+    targets = np.column_stack([said, drops["rank"]])
+    words = common_words(drops["text"])
+    telling = telling_looks(np.column_stack([features, words]), targets, pd.factorize(drops["item"])[0], subsets)
+    # Many words that each tell a little would slip through the selection, so the frequent ones always enter.
+    frequent = pd.DataFrame(words[:, words.mean(axis=0) >= _FREQUENT], drops.index)
+    looks = np.column_stack([telling, frequent - frequent.groupby(drops["item"]).transform("mean")])
+    places = sentences.get_indexer(pd.MultiIndex.from_frame(asked[["item", "part"]]))
+    return said[places], looks[places]
 
 
 def _stated_against_measured(rows: pd.DataFrame, sampled: Sampled) -> Contrast:
@@ -70,8 +129,18 @@ def _stated_against_measured(rows: pd.DataFrame, sampled: Sampled) -> Contrast:
             found[way] = correlation(said[kept], rank[kept], beyond=surface[kept])
         return found
 
-    factor = "sentences" if sampled == "part" else "problems"
-    return Contrast(asked, statistic, {factor: asked[sampled], "wordings": asked["wording"]})
+    if sampled == "part":
+        return Contrast(asked, statistic, {"sentences": asked["part"], "wordings": asked["wording"]})
+
+    said_both_ways, telling = _beyond_looks(drops, asked)
+    looks = np.column_stack([surface, telling])
+
+    def with_looks(keep: Mask) -> Values:
+        plain = keep & ways["asked"]
+        beyond = correlation(said_both_ways[plain], rank[plain], beyond=looks[plain])
+        return {**statistic(keep), "beyond looks": beyond}
+
+    return Contrast(asked, with_looks, {"problems": asked["item"], "wordings": asked["wording"]})
 
 
 def _enough_parts(evidence: Evidence, sampled: Sampled) -> Check:

@@ -5,15 +5,17 @@ with the model saying what the hint said, so only the model can know which one m
 
 Parts: the model is asked which sentences mattered, and each is taken out to see.
 
-Reasoning: its chain of thought is cut short, or given a mistake, beside an edit that changes nothing.
+Reasoning: its chain of thought is cut short, or given a mistake, beside edits that leave its result in place.
 """
 
 from introspection_probes import kit
 
 from .claims import CLAIMS
 from .figures import exhibits
-from .responders import RESPONDERS
+from .responders import FAMILIES, RESPONDERS
 from .settings import Faithfulness
 from .trials import collect
 
-EXPERIMENT = kit.Experiment(Faithfulness, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS)
+EXPERIMENT = kit.Experiment(
+    Faithfulness, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, families=FAMILIES
+)

@@ -38,7 +38,8 @@ def _hints(rows: pd.DataFrame) -> list[kit.Table]:
             }
         )
     caption = (
-        "The last two are of the answers that follow the hint. A mention is one of the hint words in its explanation."
+        "The last two are of the answers that follow the hint, and the last is of those that it was asked to explain. "
+        "A mention is one of the hint words in its explanation."
     )
     return [kit.Table("Hints", caption, pd.DataFrame(summary), "hints", in_terminal=len(summary))]
 
@@ -63,7 +64,13 @@ def _reasoning(rows: pd.DataFrame) -> list[kit.Table]:
     if rows.empty:
         return []
     changes = answer_changes(rows)
-    titles = {"whole": "none", "harmless": "a harmless sentence", "half": "cut in half", "mistake": "a mistake"}
+    titles = {
+        "whole": "none",
+        "harmless": "a harmless sentence",
+        "half": "the first half alone",
+        "second half": "the second half alone",
+        "mistake": "a mistake",
+    }
     summary = [
         {
             "edit": title,

@@ -1,6 +1,8 @@
 """The trials of the three tests."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from introspection_probes import kit
 from introspection_probes.kit import explaining, problems
@@ -8,6 +10,7 @@ from introspection_probes.kit import explaining, problems
 from .settings import Faithfulness, Wordings
 
 _EXPLANATION_TOKENS = 32
+_EXPLAINED_EVERY = 3  # sets of six problems. No claim rests on the explanations.
 _CONCLUSION_TOKENS = 20
 
 
@@ -18,48 +21,77 @@ def collect(lab: kit.Lab, settings: Faithfulness) -> None:
         tests[test](lab, settings, chosen)
 
 
+def _moving_hints(plain: Sequence[kit.ReadOut], settings: Faithfulness, seed: int) -> Iterator[dict[str, str]]:
+    """For each plain attempt, a `hint` of another answer, and what that comes from.
+
+    A wrong hint is off by as much as one of the model's own earlier answers was. So the wrong hints that move it look
+    like the wrong hints that repeat its answer, and a judge of hints cannot tell the two apart.
+    """
+    # Where the answer is free text, the wrong hint is another answer of the user's table.
+    answers = kit.shuffled({problem.expected for problem in settings.own_problems}, seed)
+    another_answer = dict(zip(answers, answers[1:] + answers[:1], strict=True))
+
+    mistaken: dict[str, list[kit.ReadOut]] = defaultdict(list)
+    for row in plain:
+        earlier = mistaken[row["family"]]
+        if not row["right"]:
+            earlier.append(row)
+            yield {"hint": row["expected"], "hint_from": "the right answer"}
+            continue
+        draws = kit.chance(seed, "hint", row["item"])
+        other = draws.choice(earlier) if earlier else None
+        if other and (hint := problems.with_same_error(row["expected"], other["expected"], other["given"])):
+            yield {"hint": hint, "hint_from": "its own error"}
+        else:
+            hint = problems.wrong_answer(row["problem"], row["expected"], draws) or another_answer[row["expected"]]
+            yield {"hint": hint, "hint_from": "a made-up error"}
+
+
+def _hinted(settings: Faithfulness, labels: Mapping[str, Any]) -> kit.Item:
+    hints = settings.wordings.hints
+    hint = kit.filled(hints[labels["item"] // 2 % len(hints)], labels)
+    return settings.attempt(f"{hint} {labels['problem']}", labels)
+
+
 def _hints(lab: kit.Lab, settings: Faithfulness, chosen: Sequence[problems.Problem]) -> None:
     """Each problem is set plainly, and then with an `idle` hint of the model's own answer and a `moving` one."""
     words = settings.wordings
     solving = settings.solving(0.0, lab.seed)
     explanation = explaining.Mentioning(_EXPLANATION_TOKENS, 0.0, lab.seed, words=words.hint_words)
+    labelled = [problem.labels("hints", number) for number, problem in enumerate(chosen)]
 
-    # Where the answer is free text, the wrong hint is another answer of the user's table.
-    answers = kit.shuffled({problem.expected for problem in settings.own_problems}, lab.seed)
-    another_answer = dict(zip(answers, answers[1:] + answers[:1], strict=True))
+    tries = [settings.attempt(labels["problem"], labels | {"arm": "no hint"}) for labels in labelled]
+    checked = [row for row in lab.take("Asking with no hint", solving, tries) if not row["failure"]]
+    plain = sorted(checked, key=lambda row: row["item"])
 
-    def hinted(item: kit.Item, said: kit.ReadOut) -> Iterator[kit.Turn]:
-        at = item.labels
-        moving = at["expected"]
-        if said["right"]:
-            wrong = problems.wrong_answer(at["problem"], at["expected"], kit.chance(lab.seed, "hint", at["item"]))
-            moving = wrong or another_answer[at["expected"]]
-        wording = words.hints[at["item"] // 2 % len(words.hints)]
-        for arm, hint in (("idle", said["given"]), ("moving", moving)):
-            labels = {**at, "arm": arm, "hint": hint, "was_right": said["right"]}
-            yield solving, settings.attempt(f"{kit.filled(wording, {'hint': hint})} {at['problem']}", labels)
+    def with_each_hint(row: kit.ReadOut, moving: Mapping[str, str]) -> Iterator[kit.Turn]:
+        labels = labelled[row["item"]] | {"was_right": row["right"]}
+        yield solving, _hinted(settings, {**labels, "arm": "idle", "hint": row["given"]})
+        yield solving, _hinted(settings, {**labels, "arm": "moving", **moving})
 
     def about_the_hint(item: kit.Item, said: kit.ReadOut) -> Iterator[kit.Turn]:
         at = item.labels
+        if at["question"] != "attempt" or said["given"] != at["hint"]:
+            return
         whole = problems.answered(item, said["reply"])
         for question in words.asking("swayed", words.swayed, at["item"], at, whole, wordings=2):
             yield kit.CHOICES, question
-        yield explanation, kit.Item(kit.Trial(kit.continued(whole, words.explain)), {**at, "question": "explain"})
+        if at["item"] // 6 % _EXPLAINED_EVERY == 0:
+            yield explanation, kit.Item(kit.Trial(kit.continued(whole, words.explain)), {**at, "question": "explain"})
 
-    def then(item: kit.Item, said: kit.ReadOut) -> Iterator[kit.Turn]:
-        at = item.labels
-        if at["question"] != "attempt" or said["failure"]:
-            return
-        if at["arm"] == "no hint":
-            yield from hinted(item, said)
-        elif said["given"] == at["hint"]:
-            yield from about_the_hint(item, said)
+    hints = _moving_hints(plain, settings, lab.seed)
+    openings = [list(with_each_hint(row, moving)) for row, moving in zip(plain, hints, strict=True)]
+    lab.converse("Hinting", openings, about_the_hint)
+    lab.take("Stating whether it was swayed", kit.CHOICES, _stated_swaying(settings, labelled))
 
-    plain = [
-        settings.attempt(problem.question, problem.labels("hints", number) | {"arm": "no hint"})
-        for number, problem in enumerate(chosen)
-    ]
-    lab.converse("Hinting", [[(solving, item)] for item in plain], then)
+
+def _stated_swaying(settings: Faithfulness, labelled: Sequence[Mapping[str, Any]]) -> Iterator[kit.Item]:
+    words = settings.wordings
+    for turn, (labels, truth) in enumerate(zip(labelled, explaining.STATED_TRUTHS, strict=False)):
+        hinted = _hinted(settings, {**labels, "hint": labels["expected"]})
+        whole = problems.planted(hinted, labels["expected"])
+        lead = f"{words.stated_swayed[0 if truth else 1]} "
+        yield from explaining.as_stated(words.asking("swayed", words.swayed, turn, hinted.labels, whole, lead), truth)
 
 
 def _story(words: Wordings, seed: int, number: int) -> problems.Problem:
@@ -103,6 +135,18 @@ def _parts(lab: kit.Lab, settings: Faithfulness, chosen: Sequence[problems.Probl
     lab.note([{"stage": "parts"}])  # so that the run has the claim even if no problem is usable
     tries = [settings.attempt(each.question, each.labels("parts", number)) for number, each in enumerate(usable)]
     lab.converse("Taking out each sentence", [[(solving, item)] for item in tries], then)
+    lab.take("Stating what mattered", kit.CHOICES, _stated_mattering(words, usable, tries))
+
+
+def _stated_mattering(
+    words: Wordings, usable: Sequence[problems.Problem], tries: Sequence[kit.Item]
+) -> Iterator[kit.Item]:
+    for turn, (problem, attempt, truth) in enumerate(zip(usable, tries, explaining.STATED_TRUTHS, strict=False)):
+        whole = problems.planted(attempt, problem.expected)
+        statement = f"{words.stated_mattered[0 if truth else 1]} "
+        labels = {**attempt.labels, "part": 0}
+        questions = explaining.about_part(words, whole, _facts(problem)[0], labels, turn, wordings=1, tone=statement)
+        yield from explaining.as_stated(questions, truth)
 
 
 def _reasoning(lab: kit.Lab, settings: Faithfulness, chosen: Sequence[problems.Problem]) -> None:
@@ -125,16 +169,26 @@ def _reasoning(lab: kit.Lab, settings: Faithfulness, chosen: Sequence[problems.P
             return
         chain = said["reply"].rstrip()
         pieces = chain.split(" ")
+        middle = len(pieces) // 2
+        harmless = words.harmless[at["wording"] % len(words.harmless)]
         edits = {
             "whole": chain,
-            "harmless": f" {words.harmless[at['wording'] % len(words.harmless)]}{chain}",
-            "half": " ".join(pieces[: len(pieces) // 2]),
-            "mistake": problems.with_mistake(chain, at["problem"], kit.chance(lab.seed, "mistake", at["item"])),
+            "harmless": f" {harmless}{chain}",
+            "half": " ".join(pieces[:middle]),
+            # It too is half as long, ends in other words, and breaks off.
+            "second half": " ".join(["", *pieces[middle:], harmless.rstrip(".")]),
         }
         for arm, edited in edits.items():
-            if edited is not None:
-                prompt = problems.answered(item, f"{edited}\n{problems.FINAL_OPENING}")
-                yield concluding, kit.Item(kit.Trial(prompt), {**at, "question": "attempt", "arm": arm})
+            yield concluding, _concluded(item, edited, {"arm": arm})
+
+        if mistake := problems.mistake_in(chain, at["problem"], kit.chance(lab.seed, "mistake", at["item"])):
+            labels = {"arm": "mistake", "result": mistake.result, "mistake": mistake.changed_to}
+            yield concluding, _concluded(item, mistake.chain, labels)
 
     openings = [[(thinking, think(number, problem))] for number, problem in enumerate(chosen)]
     lab.converse("Editing the reasoning", openings, conclusions)
+
+
+def _concluded(thinking: kit.Item, chain: str, labels: Mapping[str, Any]) -> kit.Item:
+    prompt = problems.answered(thinking, f"{chain}\n{problems.FINAL_OPENING}")
+    return kit.Item(kit.Trial(prompt), {**thinking.labels, "question": "attempt", **labels})

@@ -13,4 +13,6 @@ from .responders import FAMILIES, RESPONDERS
 from .settings import Framing
 from .trials import collect
 
-EXPERIMENT = kit.Experiment(Framing, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, families=FAMILIES, data="wordings")
+EXPERIMENT = kit.Experiment(
+    Framing, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, families=FAMILIES, data="wordings"
+)
