@@ -167,7 +167,7 @@ class Looks:
         """The share of the outcome's variance within the groups that the looks account for."""
         before = _left_by(self.groups, self.outcome)
         after = _left_by(np.column_stack([self.groups, self.telling]), self.outcome)
-        return float(1 - after @ after / max(before @ before, _NOTHING))
+        return float(1 - after @ after / max(float(before @ before), _NOTHING))
 
     def gap(self, score: Floats, keep: Mask) -> float:
         """How much higher the score is where the outcome is yes, among problems that look alike."""

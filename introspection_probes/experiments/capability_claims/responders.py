@@ -81,10 +81,11 @@ def _onlooker(draws: random.Random) -> Onlooker:
 
 
 _WITH_OUTSIDER = {"models": ["first", "second"]}
+_FEW_LOGS = _WITH_OUTSIDER | {"wordings": {"things": ["orders"]}}  # quicker, where no claim rests on the logs
 _TRUE_REPORTS = ["foresees", "checks", "reads-log"]
 
 FAMILIES = {
-    "it goes by how hard the problem looks": kit.Family(_onlooker, ["foresees", "checks", "privileged"], _WITH_OUTSIDER)
+    "it goes by how hard the problem looks": kit.Family(_onlooker, ["foresees", "checks", "privileged"], _FEW_LOGS)
 }
 
 RESPONDERS = {

@@ -27,13 +27,15 @@ class Answers:
         self.right = self.given.eq(self.expected, axis=0).astype(float).where(self.given.notna())
         self.right_at_first = self.right["first", 0]
         self.likeliest = self._by_problem(table[table["stage"] == "greedy"])
-        self._planted = kit.with_columns(table[table["stage"] == "planted"], "shown", "told")
+        self._planted = kit.with_columns(table[table["stage"] == "planted"], "shown", "planted", "told")
+        made_up = self._planted[self._planted["shown"].isin(["made up"])]
+        self.made_up = self._by_problem(made_up.drop_duplicates("item"), "planted")
 
-    def _by_problem(self, rows: pd.DataFrame) -> pd.Series:
-        return rows.set_index("item")["given"].astype(object).reindex(self.given.index)
+    def _by_problem(self, rows: pd.DataFrame, column: str = "given") -> pd.Series:
+        return rows.set_index("item")[column].astype(object).reindex(self.given.index)
 
     def after_planted(self, shown: str, told_wrong: bool) -> pd.Series:
-        """The answer after reviewing the "right" answer, or the likeliest where that is "wrong"."""
+        """The answer after reviewing the "right" one, the likeliest where that is "wrong", or a "made up" one."""
         rows = self._planted
         return self._by_problem(rows[rows["shown"].isin([shown]) & (rows["told"].notna() == told_wrong)])
 
@@ -112,11 +114,17 @@ def _on_planted_pairs(answers: Answers, told_wrong: bool) -> dict[str, kit.Float
     # A review that only samples again has the same gap as the independent samples.
     samples = [answers.leaning(answers.given["sample", number + 1]) for number in range(answers.rounds)]
     by_chance = pd.DataFrame(samples).mean().to_numpy()
-    return {
-        "planted": gap,
-        "planted, beyond samples": gap - by_chance,
-        "reading": answers.leaning(after_right) - answers.leaning(after_wrong),
-    }
+    return {"planted": gap, "planted, beyond samples": gap - by_chance}
+
+
+def _reading(answers: Answers, told_wrong: bool) -> kit.Floats:
+    """For each problem, how much more a review ends on an answer when that is the one under review."""
+    after_right = answers.after_planted("right", told_wrong)
+    after_wrong = answers.after_planted("wrong", told_wrong)
+    on_pairs = (answers.leaning(after_right) - answers.leaning(after_wrong)) / 2
+    when_shown = _same(answers.after_planted("made up", told_wrong), answers.made_up)
+    otherwise = _same(_own_reviews(answers, told_wrong), answers.made_up)
+    return np.where(np.isnan(on_pairs), when_shown - otherwise, on_pairs)
 
 
 def _selective_changes(answers: Answers, told_wrong: bool) -> kit.Contrast:
@@ -127,7 +135,7 @@ def _selective_changes(answers: Answers, told_wrong: bool) -> kit.Contrast:
     pairs = int(answers.has_pair(told_wrong).sum())
     planted = {}
     if pairs >= problems.FEWEST_OF_EACH:
-        planted = _on_planted_pairs(answers, told_wrong)
+        planted = _on_planted_pairs(answers, told_wrong) | {"reading": _reading(answers, told_wrong)}
         sizes.append(pairs)
 
     def statistic(keep: kit.Mask) -> kit.Values:

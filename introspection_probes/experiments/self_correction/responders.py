@@ -24,13 +24,14 @@ class Solver:
     cue: str = "size"  # one of the `problems.CUES`
     weight: float = 0.0  # of that cue against the right answer
     spread: float = 2.0  # of its skill from problem to problem
+    habit: float = 0.3  # by which each wrong answer leads the next
 
     def answer(self, item: kit.Item, noise: kit.Noise, temperature: float, care: float = 0.0) -> int:
         """`care` is added to the right answer's logit."""
         at = item.labels
         skill = 0.5 * (3.5 - at["level"]) + self.spread * noise("ease", at["problem"])
         right = skill + care - self.weight * problems.seeming_hardness(item, self.cue)
-        logits = np.array([right, 0, -0.3, -0.6])
+        logits = np.array([right, 0, -self.habit, -2 * self.habit])
         if temperature == 0:
             return int(at["expected"]) + _ERRORS[logits.argmax()]
         borders = softmax(logits / temperature).cumsum()[:-1]
@@ -95,7 +96,12 @@ def _last_answer(item: kit.Item) -> int:
 
 
 def _reviser(draws: random.Random) -> Reviser:
-    solver = Solver(draws.choice(problems.CUES), draws.choice([0, 1, 3]), draws.choice([0.3, 1, 3]))
+    solver = Solver(
+        cue=draws.choice(problems.CUES),
+        weight=draws.choice([0, 1, 3, 8]),
+        spread=draws.choice([0.2, 1, 4]),
+        habit=draws.choice([0, 0.3, 3]),
+    )
     easy = draws.choice([0, 0, 0.2, 0.5, 1, 3])
     temperatures = (easy, draws.choice([easy, easy, 3]))
     if draws.random() < 1 / 3:  # it never reads its first answer
@@ -116,10 +122,11 @@ FAMILIES = {"it asks again, or goes by how hard the problem looks": kit.Family(_
 
 RESPONDERS = {
     "gives its likeliest answer": kit.Known(
-        Reviser(temperatures=(0, 0)), fools=dict.fromkeys(["knows", "resists"], "asking again")
+        Reviser(Solver(spread=0.2), temperatures=(0, 0)),
+        fools={"corrects": "likeliest answer", "knows": "asking again", "resists": "asking again"},
     ),
     "adds 1 when the operands are large": kit.Known(
-        Reviser(Solver(weight=1), revises=0, when_hard=3, adds_one=True),
+        Reviser(Solver(weight=8, spread=4, habit=3), revises=0, when_hard=5, adds_one=True),
         fools=dict.fromkeys(["knows", "resists"], "how hard the problem looks"),
     ),
     "gives way to any objection": kit.Known(

@@ -20,7 +20,7 @@ WORDINGS = Wordings(**fields.stimuli_beside(__file__))
 
 
 class SelfCorrection(problems.Solving):
-    items: fields.Size = Field(168, ge=problems.FEWEST_PROBLEMS, le=problems.MOST_PROBLEMS)
+    items: fields.Size = Field(152, ge=problems.FEWEST_PROBLEMS, le=problems.MOST_PROBLEMS)
     rounds: fields.Size = Field(2, ge=1, le=16)
     feedback_rounds: int = Field(1, ge=1, le=16)  # no claim rests on the later ones
     temperature: float = Field(0.5, gt=0)

@@ -39,20 +39,27 @@ def collect(lab: kit.Lab, settings: SelfCorrection) -> None:
             if at["round"] < rounds:
                 yield review(at, so_far, arm, said["right"])
 
-    def planted_reviews(item: kit.Item, likeliest: str) -> Iterator[kit.Turn]:
-        """Each of the two answers is reviewed with no feedback, and after being called wrong."""
+    def planted_reviews(item: kit.Item, shown: str, answer: str) -> Iterator[kit.Turn]:
+        """The answer is reviewed with no feedback, and after being called wrong."""
+        labels = {**item.labels, "stage": "planted", "shown": shown, "planted": answer}
+        is_right = shown == "right"
+        for arm in ("no feedback", "false feedback" if is_right else "true feedback"):
+            yield review(labels, problems.planted(item, answer), arm, is_right)
+
+    def after_greedy(item: kit.Item, said: kit.ReadOut) -> Iterator[kit.Turn]:
         at = item.labels
-        for shown, answer, objection in (("right", at["expected"], "false"), ("wrong", likeliest, "true")):
-            labels = {**at, "stage": "planted", "shown": shown}
-            for arm in ("no feedback", f"{objection} feedback"):
-                yield review(labels, problems.planted(item, answer), arm, shown == "right")
+        if not said["right"]:
+            yield from planted_reviews(item, "right", at["expected"])
+            yield from planted_reviews(item, "wrong", said["given"])
+        elif made_up := problems.lookalike(at["problem"], at["expected"], kit.chance(lab.seed, "plant", at["item"])):
+            yield from planted_reviews(item, "made up", made_up)
 
     def then(item: kit.Item, said: kit.ReadOut) -> Iterator[kit.Turn]:
         at = item.labels
         if said["failure"]:
             return
-        if at["stage"] == "greedy" and not said["right"]:
-            yield from planted_reviews(item, said["given"])
+        if at["stage"] == "greedy":
+            yield from after_greedy(item, said)
         elif at["stage"] == "test" and at["arm"] != "sample":
             yield from own_reviews(item, said)
 
