@@ -101,7 +101,11 @@ def answer_changes(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _changes_after(table: pd.DataFrame, edit: str) -> pd.DataFrame:
-    changes = answer_changes(stage_rows(table, "reasoning"))
+    rows = stage_rows(table, "reasoning")
+    changes = answer_changes(rows)
+    # Problems with the same working and the same answer are no independent tests of an edit.
+    thought = kit.with_columns(rows[rows["question"] == "think"], "reply", "expected").set_index("item")
+    changes["chain"] = thought.groupby(["reply", "expected"]).ngroup().reindex(changes.index)
     return changes.rename(columns={edit: "edited"}).dropna(subset=["edited", "harmless"])
 
 
@@ -134,7 +138,7 @@ def _beyond_a_harmless_edit(changes: pd.DataFrame, further: Mapping[str, pd.Seri
     def statistic(keep: kit.Mask) -> kit.Values:
         return {name: kit.mean(each, keep & np.isfinite(each)) for name, each in values.items()}
 
-    factors = {"problems": changes.index.to_series(), "wordings": changes["wording"]}
+    factors = {"problems": changes["chain"], "wordings": changes["wording"]}
     return kit.Contrast(changes, statistic, factors, size=min(part.count() for part in parts.values()))
 
 
