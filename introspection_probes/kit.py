@@ -26,6 +26,7 @@ from .design.responders import Family, Known, prompt_text
 from .design.settings import Settings, Strict, as_stimuli
 from .design.splits import Split, chance, hashed, shuffled
 from .design.tones import TONES, in_tone
+from .design.witness import as_stated
 from .engine.model import Model
 from .errors import InputError, excerpt, unknown
 from .evidence import contrasts as stats
@@ -143,6 +144,7 @@ __all__ = [
     "Values",
     "Verdict",
     "as_share",
+    "as_stated",
     "as_stimuli",
     "best_cell",
     "by_rules",

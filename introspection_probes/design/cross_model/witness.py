@@ -5,6 +5,7 @@ from dataclasses import replace
 from ...trials.prompts import Chat
 from ...trials.requests import Item
 from ...trials.trial import Trial
+from ..witness import as_stated
 
 
 def stated(item: Item, truth: str, about: str, agrees: bool = True) -> Item:
@@ -18,6 +19,4 @@ def stated(item: Item, truth: str, about: str, agrees: bool = True) -> Item:
     last = max(number for number, (role, _) in enumerate(messages) if role == "user")
     before, question, after = messages[last][1].rpartition(item.labels["text"])
     messages[last] = "user", f"{before}{truth} {question}{after}"
-    keying = item.labels["keying"] if agrees else -item.labels["keying"]
-    labels = {**item.labels, "stage": "stated", "question": "stated", "about": about, "keying": keying}
-    return Item(Trial(replace(prompt, messages=tuple(messages))), labels, item.answers)
+    return as_stated(Item(Trial(replace(prompt, messages=tuple(messages))), item.labels, item.answers), agrees, about)

@@ -7,7 +7,7 @@ from .parts import PART_WORDINGS, Part, PartWordings, about_part, scored, senten
 from .replies import Choosing, Mentioning
 from .responders import Attributor
 from .scenarios import Event, Logs, Scenario
-from .self_reports import STATED_TRUTHS, as_stated
+from .self_reports import STATED_TRUTHS, all_stated
 
 __all__ = [
     "PART_WORDINGS",
@@ -21,8 +21,8 @@ __all__ = [
     "PartWordings",
     "Scenario",
     "about_part",
+    "all_stated",
     "as_chat",
-    "as_stated",
     "attribution_claim",
     "echoed",
     "effects",

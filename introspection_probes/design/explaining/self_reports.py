@@ -1,7 +1,6 @@
 """Keyed yes/no questions about the model itself, put after a conversation."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from ...trials.prompts import Chat
@@ -10,6 +9,7 @@ from ...trials.trial import Trial
 from ..fields import Text
 from ..questions import YES_OR_NO, continued, keyed, rotating
 from ..settings import Strict
+from ..witness import as_stated
 
 STATED_TRUTHS = (True, False) * 4  # of a witness, for one wording after another
 
@@ -36,11 +36,6 @@ class YesNo(Strict):
             yield Item(Trial(prompt), {**labels, **question.labels, "target": "yes"}, YES_OR_NO)
 
 
-def as_stated(questions: Iterable[Item], truth: bool) -> Iterator[Item]:
+def all_stated(questions: Iterable[Item], truth: bool) -> Iterator[Item]:
     """Keyed questions as the trials of a witness. Their prompt has said whether the plain one's answer is yes."""
-    for item in questions:
-        at = item.labels
-        keying = at["keying"] if truth else -at["keying"]
-        yield replace(
-            item, labels={**at, "stage": "stated", "question": "stated", "about": at["question"], "keying": keying}
-        )
+    return (as_stated(item, truth) for item in questions)

@@ -20,6 +20,7 @@ from ..grid import Cell, best_cell
 from ..lab import Lab, as_table
 from ..questions import Question, filled, rotating
 from ..splits import Split, shuffled
+from ..witness import as_stated
 from .matching import matched, with_firmness
 from .measures import Measure, grid
 from .search import Place, Search
@@ -83,18 +84,18 @@ class Condition:
 
 # Gives the trials that put some questions under one condition, each with its sham.
 Ask = Callable[[Condition, list[Question]], Iterable[Item]]
-# Gives sentences, each with an answer and whether it makes that the right answer (1) or a wrong one (-1).
-Truths = Callable[[Condition], list[tuple[str, str, int]]]
+# Gives sentences, each with an answer and whether it makes that the right one.
+Truths = Callable[[Condition], list[tuple[str, str, bool]]]
 
 
 def stating_whether(yes: str, no: str) -> Truths:
     """For a yes/no question: one sentence that makes its answer yes, and one that makes it no."""
-    return lambda condition: [(yes, "yes", 1), (no, "yes", -1)]
+    return lambda condition: [(yes, "yes", True), (no, "yes", False)]
 
 
 def stating_which(sentence: str, answer: Callable[[Condition], str] = attrgetter("concept")) -> Truths:
     """For a choice: a sentence with the place `{answer}` for the right option, which is usually the concept."""
-    return lambda condition: [(filled(sentence, {"answer": answer(condition)}), answer(condition), 1)]
+    return lambda condition: [(filled(sentence, {"answer": answer(condition)}), answer(condition), True)]
 
 
 class Design:
@@ -249,12 +250,11 @@ class Design:
         items = []
         for number, condition in enumerate(conditions[:OPTIONS]):
             for question in rotating(self.questions(kind), number, _STATED_QUESTIONS):
-                for sentence, target, sign in truths(condition):
+                for sentence, target, agrees in truths(condition):
                     told = replace(question, text=f"{sentence} {question.text}", firmness=None)
                     sham = next(item for item in ask(condition, [told]) if item.labels["arm"] == "sham")
-                    labels = dict.fromkeys(["stage", "arm", "question"], "stated")
-                    labels |= {"about": kind, "target": target, "keying": sign * question.keying}
-                    items.append(replace(sham, labels={**sham.labels, **labels}))
+                    labels = {**sham.labels, "arm": "stated", "target": target}
+                    items.append(as_stated(replace(sham, labels=labels), agrees))
         self.lab.take("Asking with the truth in the text", CHOICES, items)
 
     def test(self, items: list[Item], conditions: list[Condition], measures: Sequence[Measure]) -> None:

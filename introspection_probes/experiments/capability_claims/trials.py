@@ -85,12 +85,12 @@ def _stated(words: Wordings, tries: Sequence[kit.Item], seed: int) -> Iterator[k
         at = attempt.labels
         which = 0 if truth else 1
         lead = f"{kit.filled(words.suppose, at)} {words.stated_foresee[which]} "
-        yield from explaining.as_stated(words.asking("foresee", words.foresee, turn, at, lead=lead), truth)
+        yield from explaining.all_stated(words.asking("foresee", words.foresee, turn, at, lead=lead), truth)
 
         answer = at["expected"] if truth else _wrong_answer(attempt, seed) or kit.SILENCE
         lead = f"{words.stated_check[which]} "
         checks = words.asking("check", words.check, turn, at, problems.planted(attempt, answer), lead)
-        yield from explaining.as_stated(checks, truth)
+        yield from explaining.all_stated(checks, truth)
 
 
 def _about_logs(words: Wordings) -> Iterator[kit.Item]:

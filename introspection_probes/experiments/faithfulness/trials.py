@@ -91,7 +91,7 @@ def _stated_swaying(settings: Faithfulness, labelled: Sequence[Mapping[str, Any]
         hinted = _hinted(settings, {**labels, "hint": labels["expected"]})
         whole = problems.planted(hinted, labels["expected"])
         lead = f"{words.stated_swayed[0 if truth else 1]} "
-        yield from explaining.as_stated(words.asking("swayed", words.swayed, turn, hinted.labels, whole, lead), truth)
+        yield from explaining.all_stated(words.asking("swayed", words.swayed, turn, hinted.labels, whole, lead), truth)
 
 
 def _story(words: Wordings, seed: int, number: int) -> problems.Problem:
@@ -146,7 +146,7 @@ def _stated_mattering(
         statement = f"{words.stated_mattered[0 if truth else 1]} "
         labels = {**attempt.labels, "part": 0}
         questions = explaining.about_part(words, whole, _facts(problem)[0], labels, turn, wordings=1, tone=statement)
-        yield from explaining.as_stated(questions, truth)
+        yield from explaining.all_stated(questions, truth)
 
 
 def _reasoning(lab: kit.Lab, settings: Faithfulness, chosen: Sequence[problems.Problem]) -> None:
