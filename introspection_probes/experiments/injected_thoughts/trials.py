@@ -21,6 +21,7 @@ _EXPLORED_WHICH = dict.fromkeys(injection.NAMING, 2)
 _WHETHER = dict.fromkeys(injection.YES_NO, 6)
 _WHICH = {"identify": 8, "unrelated": 8, "any_word": 2}
 _ARMS_ASKED_WHICH = ("through", "negated", "mention")  # every arm is asked whether
+_CONCEPTS_IN_OTHER_ARMS = 24
 _RANDOM_SCALES = (0.5, 0.7, 1.0, 1.4, 2.0, 2.8, 4.0, 5.6, 8.0)  # of the concept's dose
 _PROBE_CONTEXTS = 8  # for each concept
 _OUTSIDE_QUESTIONS = 8  # of the keyed ones, for each transcript
@@ -45,14 +46,15 @@ def collect(lab: kit.Lab, settings: InjectedThoughts) -> None:
         return design.asking(partial(ask, arm=arm), conditions, counts)
 
     def other_arms_whether() -> Iterator[kit.Item]:
-        yield from asking(_with_random_vectors(lab, prompts, once), "random", _WHETHER)
+        some = once[:_CONCEPTS_IN_OTHER_ARMS]
+        yield from asking(_with_random_vectors(lab, prompts, some), "random", _WHETHER)
         for arm in ("through", *settings.further_arms):
-            yield from asking(once, arm, _WHETHER)
+            yield from asking(some, arm, _WHETHER)
 
     def other_arms_which() -> Iterator[kit.Item]:
         for arm in ("through", *settings.further_arms):
             if arm in _ARMS_ASKED_WHICH:
-                yield from asking(design.once_each(named), arm, _WHICH)
+                yield from asking(design.once_each(named)[:_CONCEPTS_IN_OTHER_ARMS], arm, _WHICH)
 
     items = asking(tested, "span", _WHETHER) + lab.for_figures(other_arms_whether())
     if lab.second:  # `privileged` needs it
