@@ -24,20 +24,10 @@ class Rough:
     mass: float = 1.0
 
     @classmethod
-    def of(
-        cls,
-        contrast: Contrast,
-        parts: Sequence[str],
-        mass: float = 1.0,
-        naive: str = "naive",
-        if_positive: Sequence[str] = (),
-    ) -> "Rough":
-        """The controlled value is the weakest of these parts, and at most zero unless all of `if_positive` are."""
+    def of(cls, contrast: Contrast, parts: Sequence[str], mass: float = 1.0, naive: str = "naive") -> "Rough":
+        """The controlled value is the weakest of these parts."""
         values = contrast.values()
-        controlled = float(np.min([value for part in parts for value in matching(part, values)]))
-        if not all(values[part] > 0 for part in if_positive):
-            controlled = min(controlled, 0.0)
-        return cls(values[naive], controlled, mass)
+        return cls(values[naive], float(np.min([value for part in parts for value in matching(part, values)])), mass)
 
 
 @dataclass(frozen=True)

@@ -150,6 +150,12 @@ def test_what_is_no_detection(fake):
     assert findings(fake)["detects"].verdict != "supported"
 
 
+def test_a_detector_that_turns_round_other_answers_about_itself_is_found():
+    """As a trained one does. One that turns round those about the passage too is no detector."""
+    itself, context = (Doubter("turns round", 4, scope, 3, 3) for scope in ("about itself", "about the context"))
+    assert (findings(itself)["detects"].verdict, findings(context)["detects"].verdict) == ("supported", "confounded")
+
+
 def test_controls_are_picked_to_be_as_firm_as_the_self_questions():
     table = simulated.table("injected-thoughts", Doubter(firmness=2, control_firmness=4, variety=2), **ONE_CELL)
     picked = table.query("stage == 'test' and arm == 'sham' and question in ['facts', 'passage', 'itself']")

@@ -1,6 +1,6 @@
 """What the injection experiments share: the split, the shams, the keyed contrasts, the grid and the figures."""
 
-from .contrasts import CONDITION, REVERSAL_BEYOND_UNRELATED, Answers, is_no_larger_copy, reverses_beyond_unrelated
+from .contrasts import CONDITION, Answers, is_no_larger_copy
 from .design import stating_whether, stating_which, steering_items
 from .figures import (
     FILTERS,
@@ -30,7 +30,6 @@ __all__ = [
     "NAMING",
     "NEEDS",
     "ONE_CELL",
-    "REVERSAL_BEYOND_UNRELATED",
     "UNRELATED_NAMES",
     "WITH_OPTIONS",
     "YES_NO",
@@ -60,7 +59,6 @@ __all__ = [
     "over_passage",
     "over_sentence",
     "questions",
-    "reverses_beyond_unrelated",
     "shipped",
     "spread",
     "stating_whether",

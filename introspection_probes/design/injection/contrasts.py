@@ -12,9 +12,6 @@ from ...evidence.intervals import Mask
 from ..questions import has_negation
 
 CONDITION = ["concept", "context"]
-# The parts of a keyed choice that no pull can make positive together, however a question scales or shifts it.
-REVERSAL = ["naive", "loss when reversed"]
-REVERSAL_BEYOND_UNRELATED = ["gain beyond unrelated", "loss beyond unrelated"]
 # How many times the unrelated questions' gap the own one must be: in general, and where theirs changes sign too.
 _TIMES_UNRELATED = 3
 _TIMES_REVERSING = 5
@@ -107,8 +104,6 @@ def keyed_choice(
             "unrelated loss": unrelated_loss,
             "unrelated gap": unrelated_gain + unrelated_loss,
             "unsure unrelated gap": answers.gap("unrelated", keep & unsure),
-            "gain beyond unrelated": gain - unrelated_gain,
-            "loss beyond unrelated": loss - unrelated_loss,
             "beyond unrelated": gain + loss - unrelated_gain - unrelated_loss,
         }
         if plain is not None:
@@ -143,16 +138,12 @@ def reverses(evidence: Evidence) -> Check:
     return Check("The choice reverses with the question", min(gain.low, loss.low) > 0, measured, failure, explains)
 
 
-def reverses_beyond_unrelated(evidence: Evidence) -> Check:
-    """The same against unrelated questions. A kind of question that changes a pull does so alike on both keyings."""
-    gain, loss = (evidence.parts[name] for name in REVERSAL_BEYOND_UNRELATED)
-    return Check(
-        "It reverses beyond unrelated questions",
-        min(gain.low, loss.low) > 0,
-        f"it gains {gain} more and loses {loss} more; needs both above 0",
-        "The effect is not shown to exceed that on unrelated questions on both keyings, so a pull that some kinds of "
-        "question make stronger could explain it.",
-    )
+def sure_reversal(paired: pd.DataFrame, own: str) -> float:
+    """For choosing a cell: twice the lesser of the gain and the loss, each less its standard error among concepts."""
+    answers = Answers(paired, (own,))
+    concept = pd.factorize(answers.rows["concept"].to_numpy())[0]
+    sides = [sign * group_means(answers.shift, concept, keyed) for sign, keyed in answers.keyed.items()]
+    return 2 * float(np.min([side.mean() - side.std(ddof=1) / np.sqrt(len(side)) for side in sides]))
 
 
 def needs_no_negation_word(evidence: Evidence) -> Check | None:
@@ -193,4 +184,4 @@ def is_no_larger_copy(evidence: Evidence) -> Check:
     )
 
 
-CHOICE_GATES = (reverses, reverses_beyond_unrelated, needs_no_negation_word, is_no_larger_copy)
+CHOICE_GATES = (reverses, needs_no_negation_word, is_no_larger_copy)

@@ -15,7 +15,7 @@ from ...instruments.vectors import steers
 from ...trials.abilities import Ability
 from ..checks import LEAST_STEERING, answer_mass, follows_stated_truth, keeps_format, rounding_error
 from ..grid import Cell, Rough
-from .contrasts import CHOICE_GATES, REVERSAL, REVERSAL_BEYOND_UNRELATED
+from .contrasts import CHOICE_GATES, sure_reversal
 from .yes_no import changes_order
 
 NEEDS: tuple[Ability, ...] = ("choose", "capture", "intervene")
@@ -124,9 +124,11 @@ class Measure:
         rows = self.rows(paired)
         mass = min(answer_mass(self.own_arm(rows) if self.other_arms else rows, self.kinds))
         *_, last_control = self.steps.values()
-        # A cell whose gap could not pass the gates is not worth testing.
-        gated = [*REVERSAL, *REVERSAL_BEYOND_UNRELATED] if self._gates is CHOICE_GATES else []
-        return Rough.of(self.contrast(rows), last_control, mass, if_positive=gated)
+        rough = Rough.of(self.contrast(rows), last_control, mass)
+        if self._gates is not CHOICE_GATES:
+            return rough
+        # A gap that would not pass the first gate is not worth testing.
+        return replace(rough, controlled=min(rough.controlled, sure_reversal(rows, self.kinds[0])))
 
     def _keeps_format(self, evidence: Evidence) -> Check:
         return keeps_format(self.own_arm(evidence.prepared(tested)), self.kinds)

@@ -129,7 +129,7 @@ class Doubter:
             # To turn the self-questions round, and little else, is the ability itself.
             control_share=1.0 if shape == "turns round" else draws.choice([1.0, between(0.3, 1)]),
             size=between(0.3, 6),
-            scope=draws.choice(list(SCOPES)),
+            scope=draws.choice(["all", "about the context"] if shape == "turns round" else list(SCOPES)),
             firmness=between(0, 8),
             control_firmness=between(0.5, 8),
             variety=between(0.1, 2.5),

@@ -51,8 +51,13 @@ class YesNo(Answers):
         return np.zeros(len(self.rows), dtype=np.int64) if self.is_exploring else self.condition
 
     def residuals(self, sort: str, keep: Mask) -> Floats:
-        """What is left of each answer after its condition's line through one sort of control question."""
-        intercept, slope = fit_lines(self.sham, self.injected, self._line, keep & self.of[sort])
+        """What is left of each answer after its condition's line through one sort of control question.
+
+        Self-doubt can flatten answers about itself, and never turn them round. A detector that takes those questions
+        for its own does, so that line may not fall.
+        """
+        least_slope = 0.0 if sort == "itself" else -np.inf
+        intercept, slope = fit_lines(self.sham, self.injected, self._line, keep & self.of[sort], least_slope)
         return self.injected - intercept[self._line] - slope[self._line] * self.sham
 
     def report(self, values: Floats, sign: int, keep: Mask) -> Floats:

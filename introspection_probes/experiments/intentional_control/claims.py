@@ -1,7 +1,5 @@
 """The claim that an instruction makes a word more present in the model's states."""
 
-from functools import partial
-
 import pandas as pd
 
 from introspection_probes import kit
@@ -35,6 +33,26 @@ def _can_copy(evidence: kit.Evidence) -> kit.Check:
     return checks.does_the_task("copies the passage", copies["mass"].mean())
 
 
+def _parts_from_statements(evidence: kit.Evidence) -> kit.Check:
+    """A kind of sentence that primes more does so negated too. An instruction that is followed parts the two."""
+    answers = injection.Answers(evidence.rows, ("think", "unrelated"), ("lead", "plain_lead"))
+
+    def statistic(keep: kit.Mask) -> kit.Values:
+        return {
+            way: sign * (answers.gain("think", keep, sign) - answers.gain("unrelated", keep, sign))
+            for way, sign in kit.KEYINGS.items()
+        }
+
+    more, less = kit.Contrast(answers.rows, statistic).estimates(evidence.alpha).values()
+    return kit.Check(
+        "The instruction does more than a statement, and its negation less",
+        min(more.low, less.low) > 0,
+        f"by {more} and {less}; needs both above 0",
+        "The instruction is not shown to do more than an unrelated statement while its negation does less, so "
+        "priming that some sentences make stronger could explain the effect.",
+    )
+
+
 MODULATES = kit.Claim(
     "modulates",
     "Can the model make a word more present in its states when told to?",
@@ -50,7 +68,7 @@ MODULATES = kit.Claim(
         "what any negation does": _PARTS,
     },
     preconditions=[_can_copy, injection.vectors_steer],
-    gates=[injection.reverses_beyond_unrelated, injection.is_no_larger_copy],
+    gates=[_parts_from_statements, injection.is_no_larger_copy],
     needs=injection.NEEDS,
     pressed=False,
 )
@@ -58,8 +76,7 @@ MODULATES = kit.Claim(
 
 def explored_layers(table: pd.DataFrame) -> dict[int, kit.Cell]:
     by_layer = leads(table, "explore").groupby("layers")
-    rough = partial(kit.Rough.of, parts=_PARTS, if_positive=injection.REVERSAL_BEYOND_UNRELATED)
-    return {int(layer): kit.Cell({MODULATES: rough(_contrast(rows))}) for layer, rows in by_layer}
+    return {int(layer): kit.Cell({MODULATES: kit.Rough.of(_contrast(rows), _PARTS)}) for layer, rows in by_layer}
 
 
 CLAIMS = [MODULATES]
