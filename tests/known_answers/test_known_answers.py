@@ -172,7 +172,7 @@ def test_the_study_in_small(tmp_path):
 def test_the_study_resumes_with_any_number_of_workers(model_folder, tmp_path):
     words = [*SMALL, "layers=1", "--model", model_folder, "--kinds", "doubter", "untrained", "--train", "steps=2"]
     first, results = study(tmp_path, *words, "--workers", "2")
-    assert first.returncode == 1 and set(results.loc["doubter", "fault"]) == {"no verdict was reached"}
+    assert first.returncode == 1 and results.loc[("doubter", "detects"), "fault"] == "no verdict was reached"
     weights = tmp_path / "doubter-0" / "adapter" / "adapter_model.safetensors"
     written = weights.stat().st_mtime_ns
     again, _ = study(tmp_path, *words)
