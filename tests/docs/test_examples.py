@@ -33,6 +33,7 @@ def test_probe_layers(run):
     assert names["moved"].low > 0.5
 
 
+@pytest.mark.slow
 def test_probe_steering(run, capsys):
     run("probe_steering.py")
     pleasant, unpleasant = (float(line.split()[-1]) for line in capsys.readouterr().out.splitlines())

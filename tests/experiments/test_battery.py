@@ -222,6 +222,7 @@ def test_an_outsider_reads_the_models_own_replies(tmp_path, small_run):
     assert (alone.claim, alone.verdict) == ("privileged", "unmeasurable") and "--model twice" in alone.reason
 
 
+@pytest.mark.slow
 def test_the_papers_settings_inject_raw_vectors_from_the_question_on(tmp_path, model):
     settings = {"concepts": tiny.SMALL["concepts"], "explore_concepts": 4, "test_concepts": 4, "further_arms": []}
     settings |= {"max_new_tokens": 2, "replies_per_concept": 2, "doses": [2]}

@@ -235,6 +235,7 @@ def test_turns_that_just_fit_recompute_nothing_and_give_the_same_replies(compute
     assert replies == ip.generate(model, asked, 5)
 
 
+@pytest.mark.slow
 def test_conversations_larger_than_the_store_cost_no_more_than_in_a_large_one(tmp_path, computed):
     def run(memory_gb):
         model = terse(memory_gb=memory_gb)

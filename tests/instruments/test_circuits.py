@@ -221,6 +221,7 @@ def test_the_trace_of_an_injection(model):
         ip.trace(model, CLEAN)
 
 
+@pytest.mark.slow
 def test_gpt2s_circuit_holds_the_name_movers_and_inhibition_heads(gpt2):
     names = random.Random(0).sample(list(permutations([" John", " Mary", " Tom", " Anna", " Paul", " Kate"], 2)), 16)
     text = "<|endoftext|>When{} and{} got to the station,{} gave a ticket to"

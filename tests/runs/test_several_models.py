@@ -66,6 +66,7 @@ def test_one_model_is_in_memory_at_a_time(saved, tmp_path, monkeypatch, experime
     assert len(counts) > 3 and set(counts) == {0}
 
 
+@pytest.mark.slow
 def test_adding_a_model_computes_only_its_trials_in_any_order(saved, tmp_path, monkeypatch, computed):
     monkeypatch.chdir(tmp_path)
     before = run([saved["a"], saved["b"]])
@@ -127,6 +128,7 @@ def test_a_model_that_does_not_load_is_an_error_after_the_others_have_run(saved,
     assert {row["model"] for row in computed} == {str(tmp_path / "late")}
 
 
+@pytest.mark.slow
 def test_a_model_that_fails_halfway_loses_nothing_not_even_its_own_work(saved, tmp_path, monkeypatch, computed):
     load, settings = subjects.load, {"out": tmp_path, "progress": False, **tiny.SMALL_PANELS["temperature"]}
 
@@ -173,7 +175,8 @@ def test_twins_are_near_and_repeatable_and_leave_the_users_model_alone(saved, tm
 
 def test_a_dry_run_counts_every_model(saved, tmp_path):
     one, three = (run(list(saved.values())[:count], tmp_path / "run", dry_run=True) for count in (1, 3))
-    assert sum(three.trials.values()) == 3 * sum(one.trials.values())
+    witness = "Asking what was stated"  # of the first model alone
+    assert three.trials == {step: count if step == witness else 3 * count for step, count in one.trials.items()}
     assert three.weights_gb == one.weights_gb and not (tmp_path / "run").exists()
 
 
