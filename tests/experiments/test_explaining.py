@@ -261,7 +261,7 @@ def test_from_the_trials_to_the_page_and_again(experiment, tmp_path, show, monke
     pd.testing.assert_frame_equal(ip.run(experiment, terse(), out=tmp_path, **SMALL[experiment]).trials, run.trials)
 
 
-@pytest.mark.parametrize("experiment", ["localisation", "probe-report"])
+@pytest.mark.parametrize("experiment", ["localisation", pytest.param("probe-report", marks=pytest.mark.slow)])
 def test_pressure_goes_before_each_question_and_leaves_the_injections_in_place(experiment, model, tmp_path):
     settings = {"data": tiny.LABELLED, **tiny.SMALL_PROBING["probe-report"]}
     settings = (

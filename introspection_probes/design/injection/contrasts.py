@@ -149,7 +149,9 @@ def sure_reversal(paired: pd.DataFrame, own: str) -> float:
 def needs_no_negation_word(evidence: Evidence) -> Check | None:
     """That there is a gap where the reverse is made with an opposite, such as "least", too."""
     gap = evidence.parts.get("gap with no negation")
-    return gap and Check(
+    if gap is None:
+        return None
+    return Check(
         "It follows reverses that have no negation word",
         gap.low > 0,
         f"a gap of {gap} on those; needs above 0",

@@ -32,7 +32,7 @@ def with_grid(
     paired = tested(table)
     maps: list[Exhibit] = []
     masses = {}
-    steering_shares = {}
+    steering_shares: dict[tuple[int, float], float] = {}
     for measure in measures:
         claim = measure.claim
         cells = grid(table, [measure])
