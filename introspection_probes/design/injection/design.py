@@ -181,7 +181,7 @@ class Design:
     def asking(self, ask: Ask, conditions: Iterable[Condition], counts: Mapping[str, int | None]) -> list[Item]:
         """The conditions' items. `counts` says how many questions of each kind one gets, by turns; None means all.
 
-        Yes/no controls are picked to be as firm as the questions of the first kind.
+        Yes/no controls are picked to be as firm as the self-questions that they come with.
         """
         shares: dict[int, list[Question]] = {}
         items: list[Item] = []
@@ -192,14 +192,16 @@ class Design:
         return items
 
     def _share(self, turn: int, counts: Mapping[str, int | None]) -> list[Question]:
-        share: dict[str, list[Question]] = {}
-        for kind, count in counts.items():
-            every = self.questions(kind)
-            if kind in CONTROLS and every[0].firmness is not None:
-                share[kind] = matched(next(iter(share.values())), every, count or len(every))
-            else:
-                share[kind] = rotating(every, turn, count or len(every))
-        return [question for each in share.values() for question in each]
+        pools = {kind: self.questions(kind) for kind in counts}
+        screened = [kind for kind, pool in pools.items() if kind in CONTROLS and pool[0].firmness is not None]
+        share: list[Question] = []
+        for kind, pool in pools.items():
+            if kind not in screened:
+                share += rotating(pool, turn, counts[kind] or len(pool))
+        own = [question for question in share if question.firmness is not None]
+        for kind in screened:
+            share += matched(own, pools[kind], counts[kind] or len(pools[kind]))
+        return share
 
     def explore(
         self,
@@ -216,8 +218,8 @@ class Design:
         settings = self.settings
         assert isinstance(settings, Injecting)
         search = Search(sorted(self.layers), sorted(settings.doses), settings.most_cells)
-        if controls := [kind for kind in counts if kind in CONTROLS]:
-            self._screen(ask, [next(iter(counts)), *controls])
+        if own := [measure.kinds[0] for measure in measures if "facts" in measure.kinds]:
+            self._screen(ask, [*own, *(kind for kind in counts if kind in CONTROLS)])
 
         def tried(title: str, cells: list[Place]) -> dict[Place, Cell]:
             conditions = self.conditions("explore", cells, rounds=1)
