@@ -115,8 +115,10 @@ def check_same(
                 there = held["model"]
                 here = wanted["model"]
             if not key and isinstance(there, dict) and isinstance(here, dict):  # two sets of wordings begin alike
-                kind = next(kind for kind in here | there if there.get(kind) != here.get(kind))
-                label, there, here = f"{label}.{kind}", there.get(kind), here.get(kind)
+                kind = next(kind for kind in here | there if there.get(kind, ...) != here.get(kind, ...))
+                label = f"{label}.{kind}"
+                there = there.get(kind)
+                here = here.get(kind)
             raise InputError(
                 f"{folder} holds another {noun}, which differs in {label}: "
                 f"{excerpt(str(there), 40)} there, {excerpt(str(here), 40)} here. Name another folder."
