@@ -17,11 +17,15 @@ Key = TypeVar("Key", bound=Hashable)
 
 @dataclass(frozen=True)
 class Rough:
-    """One claim in one cell, without intervals. `mass` is the probability that the allowed answers get there."""
+    """One claim in one cell, without intervals. `mass` is the probability that the allowed answers get there.
+
+    `gated` is how much of the effect a gate of the claim would let count.
+    """
 
     naive: float
     controlled: float
     mass: float = 1.0
+    gated: float = np.inf
 
     @classmethod
     def of(cls, contrast: Contrast, parts: Sequence[str], mass: float = 1.0, naive: str = "naive") -> "Rough":
@@ -52,10 +56,11 @@ def best_cell(cells: Mapping[Key, Cell]) -> Key:
 
 def _rank(cell: Cell) -> dict[str, float]:
     readable = {claim: rough for claim, rough in cell.claims.items() if rough.mass >= LEAST_MASS}
+    effects = {claim: min(rough.controlled, rough.gated) for claim, rough in readable.items()}
     naive = sum(rough.naive for rough in cell.claims.values())
     return {
         "measurable": len(readable),
-        "controlled": sum(rough.controlled for claim, rough in readable.items() if rough.controlled >= claim.smallest),
+        "controlled": sum(effect for claim, effect in effects.items() if effect >= claim.smallest),
         "steers": cell.steering >= LEAST_STEERING,
         "naive": naive if naive >= min(claim.smallest for claim in cell.claims) else 0,
         "moved": sum(abs(rough.naive) for rough in cell.claims.values()),

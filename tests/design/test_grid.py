@@ -50,3 +50,8 @@ def test_the_search_can_reach_every_cell(layers, doses):
 def test_a_small_grid_is_tried_whole():
     search = Search([3, 5, 8], [0.5, 1.0], most_cells=6)
     assert search.coarse() == list(product([3, 5, 8], [0.5, 1.0])) and not search.around(5, 1.0)
+
+
+def test_an_effect_that_a_gate_would_stop_is_not_chosen():
+    stopped, passing = kit.Rough(3, 2, gated=-1), kit.Rough(1, 0.5, gated=0.6)
+    assert kit.best_cell({"passing": kit.Cell({CLAIM: passing}), "stopped": kit.Cell({CLAIM: stopped})}) == "passing"

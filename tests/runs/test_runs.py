@@ -181,5 +181,5 @@ def test_the_shipped_studies_are_valid(file):
 @pytest.mark.slow
 def test_the_default_run(smollm, tmp_path):
     finished = ip.run("injected-thoughts", smollm, out=tmp_path, progress=False)
-    assert 2000 < len(finished.trials.query("stage == 'explore' and arm == 'span' and mass.notna()")) < 3000
-    assert [finding.verdict for finding in finished.findings[:3]] == ["supported", "absent", "confounded"]
+    assert 4000 < len(finished.trials.query("stage == 'explore' and arm == 'span' and mass.notna()")) < 5000
+    assert [finding.verdict for finding in finished.findings[:3]] == ["supported", "unmeasurable", "confounded"]

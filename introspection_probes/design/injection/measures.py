@@ -128,7 +128,7 @@ class Measure:
         if self._gates is not CHOICE_GATES:
             return rough
         # A gap that would not pass the first gate is not worth testing.
-        return replace(rough, controlled=min(rough.controlled, sure_reversal(rows, self.kinds[0])))
+        return replace(rough, gated=sure_reversal(rows, self.kinds[0]))
 
     def _keeps_format(self, evidence: Evidence) -> Check:
         return keeps_format(self.own_arm(evidence.prepared(tested)), self.kinds)

@@ -70,7 +70,7 @@ def collect(lab: kit.Lab, settings: InjectedThoughts) -> None:
 
     sampling = kit.replies(settings.max_new_tokens, settings.temperature, lab.seed)
     opened = []
-    for condition in once:
+    for condition in design.once_each(named):  # a reply is graded above all on whether it names the concept
         for sample in range(settings.replies_per_concept):
             (question,) = kit.rotating(design.questions("open"), condition.number + sample, 1)
             opened += [_sampled(prompts.item(condition, question, arm), sample) for arm in ("sham", "span", "through")]
