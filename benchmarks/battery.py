@@ -32,7 +32,7 @@ def one_passage(model: Any, name: str) -> tuple[list[Any], int]:
         settings = experiment.settings.parse({"layers": [layer]}).for_model(model)
         dry_run = dry_run_of(experiment, settings, models, seed=0)
         dry_run.check()
-    items = next(step.items for _, step in dry_run.steps if step.title == "Testing with all controls")
+    items = [item for _, step in dry_run.steps if step.title == "Testing with all controls" for item in step.items]
     first = next(item.labels["context"] for item in items if item.labels["context"]).split(".")[0]
     return [item for item in items if (item.labels["context"] or "").startswith(first)], model.n_layers // 2
 
