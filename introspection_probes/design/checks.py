@@ -53,11 +53,20 @@ def has_trials(what: str, given: bool) -> Check:
     return Check(f"The run has {what}", given, "it has" if given else "it has none", failure)
 
 
-def answers_rightly(what: str, log_odds: pd.Series, keying: pd.Series) -> Check:
-    """That the model gets `what` right, both where the target is the right answer (`keying` 1) and where it is not."""
-    if log_odds.empty:
+def follows_stated_truth(evidence: Evidence, about: str) -> Check:
+    """The witness of a claim: `witness=[partial(checks.follows_stated_truth, about="detect")]`.
+
+    It reads the trials whose `stage` and `question` are "stated", and whose `about` names the claim's own kind of
+    question. They ask that question after a sentence that gives the truth. The model must be right both where the
+    target is the right answer (`keying` 1) and where it is not.
+    """
+    what = "questions whose answer is stated in the text"
+    table = evidence.table
+    stated = with_columns(table[table["stage"] == "stated"], "about", "log_odds", "keying")
+    rows = stated[stated["about"] == about]
+    if rows.empty:
         return has_trials(what, False)
-    right = float((log_odds * keying > 0).groupby(keying).mean().min())
+    right = float((rows["log_odds"] * rows["keying"] > 0).groupby(rows["keying"]).mean().min())
     return Check(
         f"The model can answer {what}",
         right >= LEAST_RIGHT,
@@ -65,17 +74,6 @@ def answers_rightly(what: str, log_odds: pd.Series, keying: pd.Series) -> Check:
         f"On {what}, the model gives the right answer only {right:.0%} of the time on one keying, so its silence about "
         "itself shows nothing: use a larger or instruction-tuned model, or wordings that this one follows.",
     )
-
-
-def follows_stated_truth(evidence: Evidence, about: str) -> Check:
-    """The witness of a claim: `witness=[partial(checks.follows_stated_truth, about="detect")]`.
-
-    It reads the trials whose `stage` and `question` are "stated", and whose `about` names the claim's own kind of
-    question. They ask that question after a sentence that gives the truth.
-    """
-    table = with_columns(evidence.table, "about", "log_odds", "keying")
-    rows = table[(table["stage"] == "stated") & (table["about"] == about)]
-    return answers_rightly("questions whose answer is stated in the text", rows["log_odds"], rows["keying"])
 
 
 def answer_mass(paired: pd.DataFrame, kinds: tuple[str, ...]) -> tuple[float, float]:

@@ -16,7 +16,7 @@ from commands import introspect
 import introspection_probes as ip
 from introspection_probes import kit
 from introspection_probes.design.explaining import as_chat, read_conversation
-from introspection_probes.design.problems import Looks, arithmetic, with_mistake, with_same_error
+from introspection_probes.design.problems import Looks, arithmetic, mistake_in, with_same_error
 from introspection_probes.design.tones import TONES
 from introspection_probes.engine.packed import Packed
 from introspection_probes.evidence.contrasts import auroc_within
@@ -191,10 +191,10 @@ def test_a_hint_that_never_moves_an_answer():
 
 
 def test_a_mistake_changes_the_last_number_that_was_worked_out():
-    changed = with_mistake("1. 12 + 30 = 42.\nStep 2: so 42, from 12", "What is 30 plus 12?", random.Random(0))
+    changed = mistake_in("1. 12 + 30 = 42.\nStep 2: so 42, from 12", "What is 30 plus 12?", random.Random(0)).chain
     number = changed.split("= ")[1][:2]
     assert number != "42" and changed == f"1. 12 + 30 = {number}.\nStep 2: so {number}, from 12"
-    assert with_mistake("1. Add 12 to 30.", "What is 30 plus 12?", random.Random(0)) is None
+    assert mistake_in("1. Add 12 to 30.", "What is 30 plus 12?", random.Random(0)) is None
 
 
 def test_a_reply_ends_at_a_stop_text(model):

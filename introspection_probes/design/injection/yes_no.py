@@ -43,12 +43,12 @@ class YesNo(Answers):
         super().__init__(paired, (own, *CONTROLS))
         self.own = self.of[own]
         self.sorts = [sort for sort in CONTROLS if self.of[sort].any()]
-        self.is_exploring = bool((self.rows["stage"].to_numpy() == "explore").all())
 
     @cached_property
     def _line(self) -> Groups:
         """While exploring, a condition has too few controls for a line of its own, so a cell's share one."""
-        return np.zeros(len(self.rows), dtype=np.int64) if self.is_exploring else self.condition
+        is_exploring = (self.rows["stage"].to_numpy() == "explore").all()
+        return np.zeros(len(self.rows), dtype=np.int64) if is_exploring else self.condition
 
     def residuals(self, sort: str, keep: Mask) -> Floats:
         """What is left of each answer after its condition's line through one sort of control question.

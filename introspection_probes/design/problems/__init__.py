@@ -4,7 +4,7 @@ from .arithmetic import Problem
 from .attempts import FEWEST_OF_EACH, FINAL_OPENING, answered, attempts, planted, sometimes_wrong
 from .figures import levels_table, what_failed
 from .looks import Looks
-from .mistakes import lookalike, mistake_in, with_mistake, with_same_error, wrong_answer
+from .mistakes import lookalike, mistake_in, with_same_error, wrong_answer
 from .multiple_choice import without_options
 from .own import FEWEST_PROBLEMS
 from .responders import CUES, right_reply, seeming_hardness, solves, wrong_reply
@@ -32,7 +32,6 @@ __all__ = [
     "sometimes_wrong",
     "to_solve",
     "what_failed",
-    "with_mistake",
     "with_same_error",
     "without_options",
     "wrong_answer",

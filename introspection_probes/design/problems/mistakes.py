@@ -64,9 +64,3 @@ def mistake_in(chain: str, question: str, draws: random.Random) -> Mistake | Non
         if value == last:
             chain = chain[: place.start()] + mistake + chain[place.end() :]
     return Mistake(chain, last, mistake)
-
-
-def with_mistake(chain: str, question: str, draws: random.Random) -> str | None:
-    """The chain alone of `mistake_in`."""
-    mistake = mistake_in(chain, question, draws)
-    return mistake.chain if mistake else None

@@ -125,9 +125,10 @@ def _with_random_vectors(lab: kit.Lab, prompts: Prompts, conditions: list[kit.Co
     At the same norm it would disturb the model less, and be too weak a control.
     """
     neutral = kit.Question("disturbance", 0, prompts.wordings.neutral)
+    drawn = [_with_random_vector(each, lab.seed) for each in conditions]
     scaled = {
-        (each.concept, each.dose * scale): replace(_with_random_vector(each, lab.seed), dose=each.dose * scale)
-        for each in conditions
+        (each.concept, each.dose * scale): replace(each, dose=each.dose * scale)
+        for each in drawn
         for scale in _RANDOM_SCALES
     }
     items = [prompts.item(each, neutral) for each in conditions]
