@@ -153,8 +153,11 @@ def link(file: Path, path: Path) -> None:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Make the folder and hold it. The lock goes with the process, so a killed one leaves none behind."""
+def locked(folder: Path, subfolders: Iterable[str] = ()) -> Iterator[None]:
+    """Make the folder and hold it. The lock goes with the process, so a killed one leaves none behind.
+
+    A process that was killed in mid-write does leave a draft. Those in the folder, and anywhere under `subfolders`, go.
+    """
     from filelock import FileLock, Timeout
 
     folder.mkdir(parents=True, exist_ok=True)
@@ -163,8 +166,9 @@ def locked(folder: Path) -> Iterator[None]:
     except Timeout:
         raise InputError(f"Another process is working in {folder}. Wait for it, or name another folder.") from None
     with lock:
-        for draft in folder.glob(".*.draft"):  # left by a process that was killed in mid-write
-            draft.unlink()
+        for place in ("", *(f"{name}/**/" for name in ("replaced", *subfolders))):
+            for draft in folder.glob(f"{place}.*.draft"):
+                draft.unlink()
         yield
 
 

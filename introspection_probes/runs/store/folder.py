@@ -108,7 +108,7 @@ class RunFolder:
     ) -> Iterator[None]:
         """Hold the folder for this run. If it is new, it starts with the trials of any `smaller` run."""
         self.check(manifest)
-        with locked(self.path):
+        with locked(self.path, ["code", "pieces", "training"]):
             self.check(manifest)  # another run may have finished here in the meantime
             is_new = not self.manifest_file.exists()
             is_unidentified = not is_new and "identity" not in self.manifest()
