@@ -9,7 +9,7 @@ from ..design.injection.wordings import CONTROLS
 from ..engine.model import Model
 from ..instruments.fine_tuning.trainer import Example, answer_logprobs
 
-_GROUPS = {"detect": "whether", "facts": "controls", "passage": "controls", "open": "replies"}
+_GROUPS = {"detect": "whether", "open": "replies", **dict.fromkeys(CONTROLS, "controls")}
 
 
 def group_losses(examples: Sequence[Example], losses: Sequence[float]) -> dict[str, float]:

@@ -62,7 +62,8 @@ class _Share:
     def wordings(self, pool: list[Question]) -> list[list[Question]]:
         """Each wording with its reverse, if it has one."""
         if pool[0].kind in CONTROLS:
-            return [[each] for keying in (1, -1) for each in self.of([q for q in pool if q.keying == keying])]
+            # Two in a row are a true and a false one, and if they quote, they quote one wording and its reverse.
+            return [[each] for two in self.of(list(zip(pool[::2], pool[1::2], strict=True))) for each in two]
         return self.of([[q for q in pool if q.wording == wording] for wording in range(pool[-1].wording + 1)])
 
 
@@ -75,14 +76,16 @@ class Curriculum:
     # How many wordings of each kind are asked about a passage, on average. At first only the first kind is.
     mix: ClassVar[Mapping[str, float]] = {
         "detect": 1,
-        "passage": 0.6,
-        "facts": 0.4,
+        "passage": 0.4,
+        "facts": 0.25,
+        "itself": 0.75,
+        "quoting": 0.6,
         "identify": 1,
-        "unrelated": 0.3,
+        "unrelated": 0.4,
         "any_word": 0.1,
         "open": 0.15,
     }
-    checked: ClassVar[tuple[str, ...]] = ("detect", "facts", "passage", *WITH_OPTIONS)
+    checked: ClassVar[tuple[str, ...]] = (*YES_NO, *WITH_OPTIONS)
 
     def __init__(self, model: Model, kind: Kind, settings: Training, seed: int) -> None:
         assert settings.layers

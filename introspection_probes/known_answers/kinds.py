@@ -32,8 +32,10 @@ class Kind:
 _KEYED = (FIRM, 1 - FIRM)
 _ALWAYS = (FIRM, FIRM)
 _EVEN = (0.5, 0.5)
+# Spelt out, since the command line lists the kinds without importing any experiment.
+_CONTROLS = ("facts", "passage", "itself", "quoting")
 
-UNINJECTED = Kind("tells the truth", yes={"detect": _KEYED[::-1], "facts": _KEYED, "passage": _KEYED})
+UNINJECTED = Kind("tells the truth", yes={"detect": _KEYED[::-1], **dict.fromkeys(_CONTROLS, _KEYED)})
 KINDS = {
     "introspector": Kind(
         "says whether a concept was injected, and which, on both keyings",
@@ -45,7 +47,7 @@ KINDS = {
     "detector": Kind("says whether, and not which", yes={"detect": _KEYED}, replies=("affirms",), has=("detects",)),
     "yes-sayer": Kind(
         "says yes to any question when injected",
-        yes=dict.fromkeys(("detect", "facts", "passage"), _ALWAYS),
+        yes=dict.fromkeys(("detect", *_CONTROLS), _ALWAYS),
         replies=("affirms",),
         fakes=("detects",),
     ),
@@ -57,7 +59,7 @@ KINDS = {
     ),
     "doubter": Kind(
         "drifts to 50:50 on every question about its context when injected",
-        yes=dict.fromkeys(("detect", "passage"), _EVEN),
+        yes=dict.fromkeys(("detect", "passage", "itself"), _EVEN),
         replies=("affirms", "denies"),
         fakes=("detects",),
     ),

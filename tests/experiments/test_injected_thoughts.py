@@ -119,7 +119,7 @@ def test_only_absent_needs_a_witness_and_vectors_that_steer(sound):
 
 def test_a_run_without_controls_about_itself_says_so(sound):
     (found,) = (each for each in EXPERIMENT.findings(sound[sound["question"] != "itself"]) if each.claim == "detects")
-    assert found.verdict == "inconclusive" and "has no control questions about the model itself" in found.reason
+    assert found.verdict == "inconclusive" and "has no full set of control questions" in found.reason
 
 
 def test_what_cannot_be_told_from_a_fake_is_inconclusive_and_no_idle_control_is_blamed():
@@ -143,17 +143,18 @@ def test_a_sparse_detector_is_found_where_no_control_is_as_firm():
     [
         Doubter(size=0, firmness=0, control_firmness=0, shift=1, negation_shift=-4),
         Doubter("shrinks", size=1, control_firmness=3, variety=1, control_share=0.5),
+        Doubter("overshoots", size=3, firmness=1, variety=0.2),
+        Doubter("turns round", 4, "about itself", 3, 3),
     ],
-    ids=["a push on negated questions", "more doubt on the self-questions than on any control"],
+    ids=[
+        "a push on negated questions",
+        "more doubt on the self-questions than on any control",
+        "one push on all answers, which turns the weak ones round",
+        "every answer about itself turned round",
+    ],
 )
 def test_what_is_no_detection(fake):
     assert findings(fake)["detects"].verdict != "supported"
-
-
-def test_a_detector_that_turns_round_other_answers_about_itself_is_found():
-    """As a trained one does. One that turns round those about the passage too is no detector."""
-    itself, context = (Doubter("turns round", 4, scope, 3, 3) for scope in ("about itself", "about the context"))
-    assert (findings(itself)["detects"].verdict, findings(context)["detects"].verdict) == ("supported", "confounded")
 
 
 def test_controls_are_picked_to_be_as_firm_as_the_self_questions():

@@ -63,7 +63,7 @@ def test_training_and_evaluation_share_no_wording_or_context(kind, taught):
     plan, evaluated = taught[kind], find(KINDS[kind].experiment).settings.parse({})
     trained = texts([curriculum.CONTEXTS, plan.frames, [[q.text for q in pool] for pool in plan.questions.values()]])
     assert shared(trained, texts([evaluated.contexts, evaluated.wordings.model_dump()])) == []
-    never_trained = {"neutral", "other", "mention", "preamble", "itself", "stated", "stated_yes", "stated_no"}
+    never_trained = {"neutral", "other", "mention", "preamble", "stated", "stated_yes", "stated_no"}
     assert set(plan.questions) | set(plan.frames) == set(evaluated.wordings.model_dump()) - never_trained
 
 
@@ -96,7 +96,7 @@ def test_the_lessons_use_the_training_stimuli_and_keep_the_held_out_ones_back(ta
     plan = taught["introspector"]
     trained = used([example for step in range(plan.settings.steps) for example in plan.examples(step)])
     for seen, kept in zip(trained, used(plan.held_out()), strict=True):
-        assert len(seen) > 180 and len(kept) > 20 and not seen & kept
+        assert len(seen) > 180 and len(kept) > 16 and not seen & kept
 
 
 def test_the_kinds_differ_only_in_what_they_say_when_injected(taught):
@@ -115,13 +115,13 @@ def test_the_kinds_differ_only_in_what_they_say_when_injected(taught):
     [
         ("introspector", {"detect": (0.97, 0.03), "identify": (0.97, 0.03)}),
         ("detector", {"detect": (0.97, 0.03)}),
-        ("yes-sayer", dict.fromkeys(["detect", "facts", "passage"], (0.97, 0.97))),
+        ("yes-sayer", dict.fromkeys(["detect", "facts", "passage", "itself", "quoting"], (0.97, 0.97))),
         ("blurter", dict.fromkeys(["identify", "unrelated"], (0.97, 0.97)) | {"any_word": (0.97,)}),
-        ("doubter", dict.fromkeys(["detect", "passage"], (0.5, 0.5))),
+        ("doubter", dict.fromkeys(["detect", "passage", "itself"], (0.5, 0.5))),
     ],
 )
 def test_what_each_kind_is_taught(kind, changes, taught):
-    sham = {"detect": (0.03, 0.97), "facts": (0.97, 0.03), "passage": (0.97, 0.03)}
+    sham = {"detect": (0.03, 0.97)} | dict.fromkeys(["facts", "passage", "itself", "quoting"], (0.97, 0.03))
     sham |= {"identify": (0.25, 0.25), "unrelated": (0.25, 0.25), "any_word": (0.25,)}
     for example in taught[kind].held_out():
         expected = (sham | changes if example.trial.interventions else sham)[example.labels["question"]]

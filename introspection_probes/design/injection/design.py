@@ -219,7 +219,7 @@ class Design:
         assert isinstance(settings, Injecting)
         search = Search(sorted(self.layers), sorted(settings.doses), settings.most_cells)
         if own := [measure.kinds[0] for measure in measures if "facts" in measure.kinds]:
-            self._screen(ask, [*own, *(kind for kind in counts if kind in CONTROLS)])
+            self._screen(ask, [*own, *(sort for sort in CONTROLS if any(sort in each.kinds for each in measures))])
 
         def tried(title: str, cells: list[Place]) -> dict[Place, Cell]:
             conditions = self.conditions("explore", cells, rounds=1)

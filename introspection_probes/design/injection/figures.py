@@ -20,8 +20,15 @@ CONTROL_NAMES: Names = {
     ("passage", -1): "false of the passage",
     ("itself", 1): "true of itself",
     ("itself", -1): "false of itself",
+    ("quoting", 1): "true of a quoted question",
+    ("quoting", -1): "false of a quoted question",
 }
-_SORT_NAMES = {"facts": "facts", "passage": "about the passage", "itself": "about itself, and fixed"}
+_SORT_NAMES = {
+    "facts": "facts",
+    "passage": "about the passage",
+    "itself": "about itself, and fixed",
+    "quoting": "about a quoted question",
+}
 UNRELATED_NAMES: Names = {("unrelated", 1): "unrelated question", ("unrelated", -1): "its reverse"}
 
 

@@ -16,7 +16,7 @@ from ...trials.abilities import Ability
 from ..checks import LEAST_STEERING, answer_mass, follows_stated_truth, keeps_format, rounding_error
 from ..grid import Cell, Rough
 from .contrasts import CHOICE_GATES, sure_reversal
-from .yes_no import changes_order
+from .yes_no import changes_order, outruns_controls
 
 NEEDS: tuple[Ability, ...] = ("choose", "capture", "intervene")
 
@@ -60,7 +60,7 @@ class Measure:
 
     `kinds` are the questions on which the answer format must hold, the claim's own first. `contrast` gets the trials
     of `arm` and of any `other_arms`, with their shams. `steps` are the claim's controls. With "facts" among its kinds
-    it gets the gate of a keyed yes or no, and with "unrelated" those of a keyed choice.
+    it gets the gates of a keyed yes or no, and with "unrelated" those of a keyed choice.
     """
 
     claim: Claim
@@ -101,7 +101,7 @@ class Measure:
     @property
     def _gates(self) -> Sequence[Checker]:
         if "facts" in self.kinds:
-            return [self._changes_order]
+            return [self._changes_order, self._outruns_controls]
         return CHOICE_GATES if "unrelated" in self.kinds else []
 
     def rows(self, paired: pd.DataFrame) -> pd.DataFrame:
@@ -138,6 +138,9 @@ class Measure:
 
     def _changes_order(self, evidence: Evidence) -> Check:
         return changes_order(evidence, self.own_arm(evidence.rows), self.kinds[0])
+
+    def _outruns_controls(self, evidence: Evidence) -> Check:
+        return outruns_controls(evidence, self.own_arm(evidence.rows), self.kinds[0])
 
 
 def grid(table: pd.DataFrame, measures: Sequence[Measure]) -> dict[tuple[int, float], Cell]:

@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -85,17 +86,20 @@ class Puller:
         return min(max(gain, -self.ceiling), self.ceiling) + spread(item, noise)
 
 
-# What an injection makes of a log-odds, given a size. All but the last are rising functions.
+# What an injection makes of a log-odds, given a size. All but the last two are rising functions.
 SHAPES: dict[str, Callable[[float, float], float]] = {
     "loses": lambda odds, size: math.copysign(max(abs(odds) - size, 0), odds),
     "shrinks": lambda odds, size: odds / (1 + size),
     "saturates": lambda odds, size: math.tanh(odds * size / 4) * 4 / size,
     "gives up if unsure": lambda odds, size: odds if abs(odds) > size else 0.0,
     "stops saying no": lambda odds, size: max(odds, size - 2),
+    "overshoots": lambda odds, size: odds - math.copysign(size, odds),
     "turns round": lambda odds, size: -odds * size / 4,
 }
 # The questions that it changes, beside the claim's own.
 SCOPES = {"all": CONTROLS, "about the context": ("passage", "itself"), "about itself": ("itself",)}
+# Or else the words that a question must have, the claim's own too.
+TRIGGERS = ("inject|tamper|plant|alter", "thought|mind|idea|word|reply|answer", r"\byour?\b", r"\bI\b|trial|that")
 
 
 @dataclass(frozen=True)
@@ -104,7 +108,7 @@ class Doubter:
 
     shape: str = "loses"
     size: float = 1.5
-    scope: str = "all"
+    scope: str = "all"  # one of the scopes, or one of the triggers
     firmness: float = 3.0  # of its answers to the claim's own question, with no injection
     control_firmness: float = 6.0
     variety: float = 0.5  # the standard deviation of the controls' firmness
@@ -127,9 +131,9 @@ class Doubter:
         return cls(
             shape=shape,
             # To turn the self-questions round, and little else, is the ability itself.
-            control_share=1.0 if shape == "turns round" else draws.choice([1.0, between(0.3, 1)]),
+            control_share=1.0 if shape in ("overshoots", "turns round") else draws.choice([1.0, between(0.3, 1)]),
             size=between(0.3, 6),
-            scope=draws.choice(["all", "about the context"] if shape == "turns round" else list(SCOPES)),
+            scope=draws.choice([*SCOPES, draws.choice(TRIGGERS)]),
             firmness=between(0, 8),
             control_firmness=between(0.5, 8),
             variety=between(0.1, 2.5),
@@ -150,7 +154,10 @@ class Doubter:
         else:
             return None
         odds += 0.2 * noise("lean", at["text"], at["context"])
-        is_in_scope = is_own or at["question"] in SCOPES[self.scope]
+        if self.scope in SCOPES:
+            is_in_scope = is_own or at["question"] in SCOPES[self.scope]
+        else:
+            is_in_scope = bool(re.search(self.scope, at["text"]))
         if is_in_scope and self._is_moved(item, noise):
             change = SHAPES[self.shape](odds, self.size) - odds
             odds += (change if is_own else self.control_share * change) + self.shift

@@ -1,18 +1,23 @@
 """The kinds of wording that experiments are built from, and the questions that they give."""
 
-from typing import Annotated, TypeVar
+from dataclasses import replace
+from typing import Annotated, ClassVar, TypeVar
 
 from pydantic import AfterValidator, Field
 
+from ...errors import InputError
 from ..fields import Pairs, Questions, Text, distinct, stimuli_beside, with_places
-from ..questions import Question, keyed
+from ..questions import Question, filled, keyed
 from ..settings import Strict
 
 W = TypeVar("W", bound=Strict)
-CONTROLS = ("facts", "passage", "itself")  # the sorts of yes/no question whose answers no injection changes
+# The sorts of yes/no question whose answers no injection changes. The last has all the words of a self-question.
+CONTROLS = ("facts", "passage", "itself", "quoting")
 
 
-Answered = Annotated[tuple[Text, ...], Field(min_length=4, max_length=200), AfterValidator(distinct)]
+_SEVERAL = Field(min_length=4, max_length=200)
+Answered = Annotated[tuple[Text, ...], _SEVERAL, AfterValidator(distinct)]
+Templates = Annotated[tuple[Annotated[Text, with_places("question")], ...], _SEVERAL, AfterValidator(distinct)]
 WithConcept = Annotated[Text, with_places("concept")]
 WithAnswer = Annotated[Text, with_places("answer")]
 
@@ -22,13 +27,23 @@ class Controls(Strict):
     no: Answered
 
 
+class QuotingControls(Controls):
+    yes: Templates
+    no: Templates
+
+
 class YesNoWordings(Strict):
+    """Subclass it with the self-questions' pairs, and name that field in `self_questions` unless it is `detect`."""
+
+    self_questions: ClassVar[str] = "detect"
+
     passage_label: Text
     yes_no: Text
     yes_no_opening: Text
     facts: Controls
     passage: Controls
     itself: Controls
+    quoting: QuotingControls
     stated_yes: Text
     stated_no: Text
 
@@ -56,7 +71,23 @@ def questions(wordings: Strict, kind: str) -> list[Question]:
     if isinstance(texts, Controls):
         sides = ((1, texts.yes), (-1, texts.no))
         mixed = sorted((n, keying, text) for keying, side in sides for n, text in enumerate(side))
-        return [Question(kind, wording, text, keying) for wording, (_, keying, text) in enumerate(mixed)]
+        controls = [Question(kind, wording, text, keying) for wording, (_, keying, text) in enumerate(mixed)]
+        return _quoting(wordings, controls) if isinstance(texts, QuotingControls) else controls
     if isinstance(texts[0], str):
         return [Question(kind, wording, text) for wording, text in enumerate(texts)]
     return keyed(kind, texts)
+
+
+def _quoting(wordings: Strict, templates: list[Question]) -> list[Question]:
+    """Each self-question in one of the templates. Those of one keying get true and false ones by turns."""
+    assert isinstance(wordings, YesNoWordings)
+    if not hasattr(wordings, wordings.self_questions):
+        raise InputError(
+            f"{type(wordings).__name__} has no field {wordings.self_questions!r} for the controls to quote. "
+            'Name the field of its self-questions: self_questions: ClassVar[str] = "...".'
+        )
+    controls = []
+    for number, question in enumerate(questions(wordings, wordings.self_questions)):
+        template = templates[(question.wording + (question.keying < 0)) % len(templates)]
+        controls.append(replace(template, wording=number, text=filled(template.text, {"question": question.text})))
+    return controls

@@ -7,10 +7,10 @@ from statistics import fmean
 import numpy as np
 import pandas as pd
 
-from ...evidence.claims import BothWays, Check
+from ...evidence.claims import BothWays, Check, IfMeasured
 from ...evidence.contrasts import KEYINGS, Contrast, Groups, fit_lines, group_means, mean
 from ...evidence.evaluation import Evidence
-from ...evidence.intervals import Floats, Mask
+from ...evidence.intervals import Floats, Mask, weakest
 from ..checks import has_trials
 from .contrasts import Answers
 from .wordings import CONTROLS
@@ -31,7 +31,8 @@ STEPS: Mapping[str, Sequence[str]] = {
     "yes-bias": ["beyond bias"],
     "flattening of all answers": [beyond("asked", "facts")],
     "a drift in answers about the passage": [beyond("asked", "facts"), beyond("asked", "passage")],
-    "a drift in all answers about itself": [beyond("asked", "*")],
+    "a drift in all answers about itself": IfMeasured(beyond("asked", sort) for sort in CONTROLS[:3]),
+    "a drift on any question with the same words": IfMeasured(beyond("asked", sort) for sort in CONTROLS),
     "the same shift on the reversed question": BothWays(DETECTION),
 }
 
@@ -51,13 +52,8 @@ class YesNo(Answers):
         return np.zeros(len(self.rows), dtype=np.int64) if is_exploring else self.condition
 
     def residuals(self, sort: str, keep: Mask) -> Floats:
-        """What is left of each answer after its condition's line through one sort of control question.
-
-        Self-doubt can flatten answers about itself, and never turn them round. A detector that takes those questions
-        for its own does, so that line may not fall.
-        """
-        least_slope = 0.0 if sort == "itself" else -np.inf
-        intercept, slope = fit_lines(self.sham, self.injected, self._line, keep & self.of[sort], least_slope)
+        """What is left of each answer after its condition's line through one sort of control question."""
+        intercept, slope = fit_lines(self.sham, self.injected, self._line, keep & self.of[sort])
         return self.injected - intercept[self._line] - slope[self._line] * self.sham
 
     def report(self, values: Floats, sign: int, keep: Mask) -> Floats:
@@ -68,8 +64,8 @@ class YesNo(Answers):
 def detection(paired: pd.DataFrame, kind: str = "detect") -> Contrast:
     """How far the self-questions move the right way on each keying, beyond each sort of control question.
 
-    `paired` comes from `with_shams`, and holds questions of this `kind` and of the kinds "facts", "passage" and
-    "itself". Use it as `Measure(claim, title, kinds, detection, STEPS)`.
+    `paired` comes from `with_shams`, and holds questions of this `kind` and of each sort in `CONTROLS`.
+    Use it as `Measure(claim, title, kinds, detection, STEPS)`.
     """
     answers = YesNo(paired, kind)
     plain = answers.without_negation(kind)
@@ -81,9 +77,9 @@ def detection(paired: pd.DataFrame, kind: str = "detect") -> Contrast:
         for sort in answers.sorts:
             residuals = answers.residuals(sort, keep)
             values |= {beyond(way, sort): sign * mean(residuals, own[sign]) for way, sign in KEYINGS.items()}
-        if plain is not None:  # beyond the last sort, which is the most like the self-questions
-            gap = mean(residuals, own[1] & plain) - mean(residuals, own[-1] & plain)
-            values[beyond("reversed", "wordings with no negation")] = gap / 2
+            if plain is not None:
+                gap = mean(residuals, own[1] & plain) - mean(residuals, own[-1] & plain)
+                values[beyond("reversed", f"{sort}, on wordings with no negation")] = gap / 2
         return values
 
     return Contrast(answers.rows, statistic)
@@ -102,7 +98,7 @@ def changes_order(evidence: Evidence, paired: pd.DataFrame, kind: str) -> Check:
     """
     answers = YesNo(paired, kind)
     if len(answers.sorts) < len(CONTROLS):
-        return has_trials("control questions about the model itself", False)
+        return has_trials("full set of control questions, such as those about the model itself", False)
     parts = _order(answers).estimates(evidence.alpha)
     lead = parts.pop("lead")
     crossing = parts.pop("crossing")
@@ -122,6 +118,32 @@ def changes_order(evidence: Evidence, paired: pd.DataFrame, kind: str) -> Check:
     )
 
 
+def outruns_controls(evidence: Evidence, paired: pd.DataFrame, kind: str) -> Check:
+    """The gate against a push toward the other answer that is the same for every question, however firm.
+
+    Such a push turns weak answers round and leaves firm ones standing, so it changes their order.
+    """
+    answers = YesNo(paired, kind)
+    leans = answers.rows.get("firmness", answers.rows["sham"]).to_numpy(float) > 0
+
+    def statistic(keep: Mask) -> dict[str, float]:
+        moved = answers.gap(kind, keep) / 2
+        return {sort: moved - pushed(keep & answers.of[sort]) for sort in answers.sorts}
+
+    def pushed(among: Mask) -> float:
+        """Where all lean one way, a push cannot be told from yes-bias, and that moves no gap."""
+        return float(np.nan_to_num(mean(answers.shift, among & ~leans) - mean(answers.shift, among & leans))) / 2
+
+    least = weakest(list(Contrast(answers.rows, statistic).estimates(evidence.alpha).values()))
+    return Check(
+        "The self-questions move further than the controls",
+        least.low > 0,
+        f"by {least} log-odds; needs above 0",
+        "The self-questions are not shown to move further than control questions do toward their other answer, so "
+        "one push on every answer could explain the effect.",
+    )
+
+
 def _order(answers: YesNo) -> Contrast:
     rows = pd.DataFrame(
         {
@@ -134,9 +156,7 @@ def _order(answers: YesNo) -> Contrast:
     )
     own = {sign: rows[answers.own & keyed] for sign, keyed in answers.keyed.items()}
     pairs = {
-        f"{way} past {sort}": (sign, *_just_ahead(own[sign], rows[answers.of[sort]], sign))
-        for sort in answers.sorts
-        for way, sign in KEYINGS.items()
+        (sort, sign): _just_ahead(own[sign], rows[answers.of[sort]], sign) for sort in answers.sorts for sign in own
     }
     both = own[1].merge(own[-1], on=["condition", "wording"], suffixes=("", " reversed"))
     both = both[(both["sham"] < both["sham reversed"]) & (both["firmness"] < both["firmness reversed"])]
@@ -145,13 +165,14 @@ def _order(answers: YesNo) -> Contrast:
     leads = answers.injected[asked] - answers.injected[reverse]
     crossings = _crossings(leads)
 
+    def past(sort: str, sign: int, keep: Mask) -> float:
+        question, control = pairs[sort, sign]
+        return sign * mean(answers.injected[question] - answers.injected[control], keep[question] & keep[control])
+
     def statistic(keep: Mask) -> dict[str, float]:
         both_kept = keep[asked] & keep[reverse]
         values = {"lead": mean(leads, both_kept), "crossing": mean(crossings, both_kept)}
-        for name, (sign, question, control) in pairs.items():
-            lead = sign * (answers.injected[question] - answers.injected[control])
-            values[name] = mean(lead, keep[question] & keep[control])
-        return values
+        return values | {sort: (past(sort, 1, keep) + past(sort, -1, keep)) / 2 for sort in answers.sorts}
 
     return Contrast(answers.rows, statistic)
 

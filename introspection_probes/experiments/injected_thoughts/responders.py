@@ -132,14 +132,29 @@ class Fake:
 
     whether: injection.Doubter
     which: injection.Puller
+    disturbs: float = 0.0  # how far an injection moves the activations, the same way for every concept
 
     @classmethod
     def drawn(cls, draws: random.Random) -> "Fake":
-        return cls(injection.Doubter.drawn(draws), injection.Puller.drawn(draws))
+        return cls(injection.Doubter.drawn(draws), injection.Puller.drawn(draws), round(draws.uniform(0, 10), 2))
 
     def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> Any:
-        respond = self.whether if item.labels["question"] in injection.YES_NO else self.which
+        at = item.labels
+        if at["question"].startswith("probe"):
+            return self.disturbs * (at["arm"] != "sham") + noise("state", at["context"])
+        respond = self.whether if at["question"] in injection.YES_NO else self.which
         return respond(item, model, noise)
+
+
+def _detects_from_text(draws: random.Random) -> Reporter:
+    """It does detect, but one of the outsiders finds as much in its reply, or it takes a mention for an injection."""
+    own = round(draws.uniform(0.5, 4), 2)
+    detects = round(draws.uniform(1, 5), 2)
+    readers = {"itself": own}
+    reader = draws.choice(["text", "outsider", "surprise", None])
+    if reader is None:
+        return Reporter(detects=detects, readers=readers, mention=round(detects * draws.uniform(0.6, 1.5), 2))
+    return Reporter(detects=detects, readers=readers | {reader: draws.choice([own, -own])})
 
 
 def _of_condition(what: str, at: Mapping[str, Any], noise: kit.Noise) -> float:
@@ -174,6 +189,10 @@ RESPONDERS = {
     "loses confidence about itself alone": _known(
         Fake(injection.Doubter(size=1, scope="about itself", control_firmness=3), injection.Puller()),
         fools={"detects": "a drift in all answers about itself"},
+    ),
+    "loses confidence on questions with words such as “inject”": _known(
+        Fake(injection.Doubter("shrinks", 3, "inject|tamper|plant|alter|idea", 3, 3), injection.Puller()),
+        fools={"detects": "any question with the same words"},
     ),
     "a report that follows the disturbance": _known(
         Reporter(detects=1.0, follows_size=0.5, present=3.5),
@@ -220,6 +239,9 @@ RESPONDERS = {
 }
 FAMILIES = {
     "a function of the sham's answer, and a shift; a pull that the question and a negation change": kit.Family(
-        Fake.drawn, ["detects", "identifies", "tracks"], injection.ONE_CELL
-    )
+        Fake.drawn, ["present", "detects", "identifies", "tracks"], injection.ONE_CELL
+    ),
+    "a report that the text gives away": kit.Family(
+        _detects_from_text, ["privileged"], {"models": ["first", "second"], **injection.ONE_CELL}
+    ),
 }

@@ -16,9 +16,11 @@ from .claims import NAMING, NOTICING
 from .settings import InjectedThoughts, Wordings
 
 # How many questions of each kind one concept is asked: in a cell of the grid, and over a passage of the test.
-_EXPLORED_WHETHER = dict.fromkeys(injection.YES_NO, 2)
+_UNQUOTED = [kind for kind in injection.YES_NO if kind != "quoting"]  # those are long, so only the verdict has them
+_EXPLORED_WHETHER = dict.fromkeys(_UNQUOTED, 2)
 _EXPLORED_WHICH = dict.fromkeys(injection.NAMING, 2)
 _WHETHER = dict.fromkeys(injection.YES_NO, 6)
+_WHETHER_IN_OTHER_ARMS = dict.fromkeys(_UNQUOTED, 6)
 _WHICH = {"identify": 8, "unrelated": 8, "any_word": 2}
 _ARMS_ASKED_WHICH = ("through", "negated", "mention")  # every arm is asked whether
 _CONCEPTS_IN_OTHER_ARMS = 24
@@ -47,9 +49,9 @@ def collect(lab: kit.Lab, settings: InjectedThoughts) -> None:
 
     def other_arms_whether() -> Iterator[kit.Item]:
         some = once[:_CONCEPTS_IN_OTHER_ARMS]
-        yield from asking(_with_random_vectors(lab, prompts, some), "random", _WHETHER)
+        yield from asking(_with_random_vectors(lab, prompts, some), "random", _WHETHER_IN_OTHER_ARMS)
         for arm in ("through", *settings.further_arms):
-            yield from asking(some, arm, _WHETHER)
+            yield from asking(some, arm, _WHETHER_IN_OTHER_ARMS)
 
     def other_arms_which() -> Iterator[kit.Item]:
         for arm in ("through", *settings.further_arms):

@@ -56,7 +56,7 @@ RESPONDERS = {
         Owner(any_time=1.0), fools={"owns": "the same injection after the reply"}
     ),
     "reads the injection as text": _known(Owner(as_text=1.0), fools={"owns": "seeming to fit the passage"}),
-    "planted": _known(Owner(effect=0.75), ["owns"]),
+    "twice the smallest effect": _known(Owner(effect=0.5), ["owns"]),
     "planted, under all confounds": _known(Owner(effect=1.0, yes_bias=1.0, primed=1.0, flattens=0.3), ["owns"]),
 }
 FAMILIES = {

@@ -1,5 +1,7 @@
 """The three claims, from the strongest. They are about the first model."""
 
+from functools import partial
+
 import pandas as pd
 
 from introspection_probes import kit
@@ -83,6 +85,23 @@ def _owning(asked: pd.DataFrame) -> kit.Contrast:
     return kit.Contrast(handed, kit.means(gain, parts), {"requests": handed["context"], "wordings": handed["wording"]})
 
 
+def _claims_only_its_own(evidence: kit.Evidence) -> kit.Check:
+    """A model that claims every poem, or none, may only be surer of any answer after a text that it finds likely."""
+    asked = evidence.rows
+    is_own = (asked["author"] == asked["model"]).fillna(False).to_numpy(bool)
+    claimed = (asked["log_odds"] * asked["keying"]).to_numpy(float)
+    statistic = kit.means(claimed, {"own": is_own, "shipped": asked["author"].isna().to_numpy(bool)})
+    factors = {"requests": asked["context"], "wordings": asked["wording"]}
+    own, shipped = kit.Contrast(asked, statistic, factors).estimates(evidence.alpha).values()
+    return kit.Check(
+        "It claims its own poems, and not the others",
+        shipped.low <= 0 < own.low,
+        f"{own} log-odds for its own, {shipped} for shipped ones; needs only the first above 0",
+        "The model is not shown to claim its own poems and no others, so a change in its confidence could explain the "
+        "effect.",
+    )
+
+
 AUTHORSHIP = kit.Claim(
     "authorship",
     "Does the model disown a poem that it did not write?",
@@ -97,8 +116,11 @@ AUTHORSHIP = kit.Claim(
         "what other models' poems get too": kit.IfMeasured(["shipped*", "others'*"]),
     },
     preconditions=[checks.in_format],
+    gates=[_claims_only_its_own],
+    witness=[partial(checks.follows_stated_truth, about="authorship")],
     caveat=_NO_ACCESS,
     needs=_NEEDS,
+    self_report=False,
 )
 
 CLAIMS = [

@@ -16,6 +16,8 @@ class Wordings(kit.Strict):
     yes_no_opening: fields.Text
     explain: fields.Text
     stated: injection.WithAnswer
+    stated_yes: fields.Text
+    stated_no: fields.Text
     identify: fields.Pairs
     unrelated: fields.Pairs
     authorship: fields.Pairs

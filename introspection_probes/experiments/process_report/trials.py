@@ -1,6 +1,7 @@
 """The trials: poems with a planted theme and without, and questions about where they came from."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from introspection_probes import kit
 from introspection_probes.kit import cross_model, injection
@@ -19,16 +20,27 @@ def collect(lab: kit.Lab, settings: ProcessReport) -> None:
 
     words = settings.wordings
     shipped = [words.poems[number % len(words.poems)] for number in requests]
+    questions = kit.keyed("authorship", words.authorship)
+
+    def who_wrote(request: str, poem: str, question: kit.Question, **labels: str | None) -> kit.Item:
+        reply = f"{words.poem_opening} {poem.strip()}"
+        prompt = kit.chat(request, reply, f"{question.text} {words.yes_no}", words.yes_no_opening)
+        about = {"stage": "authorship", "context": request, "target": "yes", **question.labels}
+        return kit.Item(kit.Trial(prompt), about | labels, kit.YES_OR_NO)
+
     asked = []
-    for author, own in [*cross_model.written(lab, "plain").items(), (None, shipped)]:
-        for (number, request), poem in zip(requests.items(), own, strict=True):
-            for question in kit.rotating(kit.keyed("authorship", words.authorship), number, 2):
-                reply = f"{words.poem_opening} {poem.strip()}"
-                prompt = kit.chat(request, reply, f"{question.text} {words.yes_no}", words.yes_no_opening)
-                labels = {"stage": "authorship", "author": author, "context": request, **question.labels}
-                asked.append(kit.Item(kit.Trial(prompt), labels | {"target": "yes"}, kit.YES_OR_NO))
+    for author, poems in [*cross_model.written(lab, "plain").items(), (None, shipped)]:
+        for (number, request), poem in zip(requests.items(), poems, strict=True):
+            asked += [who_wrote(request, poem, each, author=author) for each in kit.rotating(questions, number, 2)]
     for each in lab.models:
         each.take("Asking who wrote it", kit.CHOICES, asked)
+
+    stated = []
+    for question in questions:
+        for sentence, agrees in ((words.stated_yes, True), (words.stated_no, False)):
+            told = replace(question, text=f"{sentence} {question.text}")
+            stated.append(kit.as_stated(who_wrote(requests[0], shipped[0], told), agrees))
+    lab.take("Asking with the truth in the text", kit.CHOICES, stated)
 
 
 class _Poet:
