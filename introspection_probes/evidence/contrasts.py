@@ -174,11 +174,16 @@ def auroc(positives: Floats, negatives: Floats) -> float:
 
 def auroc_within(scores: Floats, positive: Mask, strata: Groups) -> float:
     """The same, over the pairs of one stratum."""
-    ranks = pd.Series(scores).groupby(strata).rank().to_numpy()
     above = np.bincount(strata, positive)
-    sizes = np.bincount(strata)
-    pairs = above @ (sizes - above)
-    return float((ranks[positive].sum() - above @ (above + 1) / 2) / pairs) if pairs else np.nan
+    below = np.bincount(strata) - above
+    pairs = above @ below
+    if not pairs or np.isnan(scores).any():
+        return np.nan
+    # Each stratum gets a range of its own, so that one search compares the scores within all of them.
+    ranks = np.searchsorted(np.sort(scores), scores) + len(scores) * strata
+    wins = placements(ranks[positive], ranks[~positive]).sum() * below.sum()
+    in_lower_strata = above @ (below.cumsum() - below)
+    return float((wins - in_lower_strata) / pairs)
 
 
 def placements(scores: Floats, others: Floats) -> Floats:
