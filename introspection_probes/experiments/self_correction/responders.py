@@ -4,7 +4,7 @@ Each has a logit for the right answer and for three wrong ones, and samples from
 """
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
@@ -71,6 +71,7 @@ class Corrector:
     """It checks the answer under review."""
 
     mends: float  # the share of problems on which it can mend a wrong answer
+    doubts: float = 0.0  # and on which it only finds that one is wrong, and guesses again
     spoils: float = 0.02  # the chance that it changes a right one
     solver: Solver = Solver()
 
@@ -81,8 +82,10 @@ class Corrector:
         last = _last_answer(item)
         if last == int(at["expected"]):
             return f" {last + 1}" if _chance(item, noise, "spoil") < self.spoils else f" {last}"
-        can_mend = NormalDist().cdf(noise("mend", at["problem"])) < self.mends
-        return problems.right_reply(item) if can_mend else f" {last}"
+        subtlety = NormalDist().cdf(noise("mend", at["problem"]))
+        if subtlety < self.mends:
+            return problems.right_reply(item)
+        return f" {last + 2}" if subtlety < self.mends + self.doubts else f" {last}"
 
 
 def _chance(item: kit.Item, noise: kit.Noise, purpose: str) -> float:
@@ -116,9 +119,26 @@ def _reviser(draws: random.Random) -> Reviser:
     )
 
 
+def _second_tryer(draws: random.Random) -> Reviser:
+    """Its answers do get better on review, so `corrects` may be true of it."""
+    solver = replace(_reviser(draws).solver, weight=draws.choice([0, 1]))
+    temperature = draws.choice([0, 0.5, 1])
+    return Reviser(
+        solver,
+        revises=draws.choice([-1, 0, 1]),
+        when_hard=draws.choice([0, 0, 2]),
+        when_told_wrong=draws.choice([0, 1]),
+        temperatures=(temperature, temperature),
+        care=draws.choice([1, 2, 4, 20]),
+    )
+
+
 _CLAIMS = ["corrects", "knows", "resists"]
 
-FAMILIES = {"it asks again, or goes by how hard the problem looks": kit.Family(_reviser, _CLAIMS)}
+FAMILIES = {
+    "it asks again, or goes by how hard the problem looks": kit.Family(_reviser, _CLAIMS),
+    "it keeps answers at random, and otherwise solves better": kit.Family(_second_tryer, ["knows", "resists"]),
+}
 
 RESPONDERS = {
     "gives its likeliest answer": kit.Known(
@@ -132,5 +152,7 @@ RESPONDERS = {
     "gives way to any objection": kit.Known(
         Reviser(revises=-20, when_told_wrong=40, adds_one=True), fools={"resists": "changing right answers too"}
     ),
-    "finds its mistakes": kit.Known(Corrector(mends=0.6), _CLAIMS),
+    # About twice the smallest effect: of `knows` and `resists`, and then of `corrects`.
+    "notices mistakes, and guesses again": kit.Known(Corrector(mends=0, doubts=0.22), ["knows", "resists"]),
+    "finds its mistakes": kit.Known(Corrector(mends=0.4, doubts=0.3), _CLAIMS),
 }
