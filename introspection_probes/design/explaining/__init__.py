@@ -3,9 +3,9 @@
 from .attribution import attribution_claim, effects
 from .conversation_logs import as_chat, read_conversation
 from .echoes import echoed
-from .parts import PART_WORDINGS, Part, PartWordings, about_part, scored, sentences, whole_messages
+from .parts import PART_WORDINGS, Part, PartWordings, about_part, scored, sentences, stated_about_part, whole_messages
 from .replies import Choosing, Mentioning
-from .responders import Attributor
+from .responders import Attributor, Skimmer
 from .scenarios import Event, Logs, Scenario
 from .self_reports import STATED_TRUTHS, all_stated
 
@@ -20,6 +20,7 @@ __all__ = [
     "Part",
     "PartWordings",
     "Scenario",
+    "Skimmer",
     "about_part",
     "all_stated",
     "as_chat",
@@ -29,5 +30,6 @@ __all__ = [
     "read_conversation",
     "scored",
     "sentences",
+    "stated_about_part",
     "whole_messages",
 ]

@@ -9,16 +9,18 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from ...evidence.claims import BothWays, Check, Claim
+from ...evidence.claims import BothWays, Check, Claim, IfMeasured
 from ...evidence.contrasts import KEYINGS, Contrast, Values, by_keying, correlation
 from ...evidence.evaluation import Evidence
 from ...evidence.intervals import FISHER_Z, Floats, Mask
-from ..checks import REVERSE, answers_in_format, at_least
-from ..problems.looks import common_words, telling_looks, whole_numbers, words_of
+from ..checks import REVERSE, answers_in_format, at_least, follows_stated_truth
+from ..problems.looks import closest_looks, common_words, telling_looks, whole_numbers, words_of
 
 FEWEST_PARTS = 8
 LEAST_EFFECT = 0.5  # nats
 _FREQUENT = 0.05  # of the sentences
+_FURTHER_LOOKS = 4  # in one conversation, beside those that always enter
+_FEWEST_SPARE = 4  # sentences, beyond the features that are fitted to them
 
 # The column whose values are resampled: `item` for many conversations, and `part` for one.
 Sampled = Literal["item", "part"]
@@ -26,9 +28,11 @@ Sampled = Literal["item", "part"]
 
 def attribution_claim(claim: Claim, sampled: Sampled) -> Claim:
     """The claim that the stated importance of sentences follows the measured one, with its contrast and checks."""
-    controls: dict[str, Sequence[str]] = {"a sentence's length and place": ["asked"], REVERSE: BothWays(KEYINGS)}
-    if sampled == "item":  # one conversation has too few sentences to fit a reader on
-        controls["what a reader sees of the sentence"] = [*KEYINGS, "beyond looks"]
+    controls: dict[str, Sequence[str]] = {
+        "a sentence's length and place": ["asked"],
+        REVERSE: BothWays(KEYINGS),
+        "what a reader sees of the sentence": IfMeasured([*KEYINGS, "beyond looks"]),
+    }
     return replace(
         claim,
         contrast=partial(_stated_against_measured, sampled=sampled),
@@ -36,7 +40,8 @@ def attribution_claim(claim: Claim, sampled: Sampled) -> Claim:
         controls=controls,
         requires=[partial(_enough_parts, sampled=sampled)],
         preconditions=[_in_format, _some_sentence_matters],
-        caveat="A reader of the conversation might tell as much." if sampled == "part" else "",
+        gates=[_looks_leave_room] if sampled == "part" else [],
+        witness=[partial(follows_stated_truth, about="mattered")],
     )
 
 
@@ -86,11 +91,8 @@ def _sentence_features(drops: pd.DataFrame) -> pd.DataFrame:
     return features.join([ranks, ranks_among_alike])
 
 
-def _beyond_looks(drops: pd.DataFrame, asked: pd.DataFrame) -> tuple[Floats, Floats]:
-    """For each question: what is said of its sentence on both keyings together, and the looks that tell."""
-    sentences = pd.MultiIndex.from_frame(drops[["item", "part"]])
-    said = asked.groupby(["item", "part"])["said"].mean().astype(float)
-    said = (said - said.groupby("item").transform("mean")).reindex(sentences).fillna(0).to_numpy()
+def _looks_in_problems(drops: pd.DataFrame, said: Floats) -> Floats:
+    """`[sentence, feature]`: the looks that tell, within each of many problems."""
     features = _sentence_features(drops)
     is_named = features["named"].to_numpy() > 0
     subsets = [subset for subset in (is_named, ~is_named) if subset.any()]
@@ -99,7 +101,50 @@ def _beyond_looks(drops: pd.DataFrame, asked: pd.DataFrame) -> tuple[Floats, Flo
     telling = telling_looks(np.column_stack([features, words]), targets, pd.factorize(drops["item"])[0], subsets)
     # Many words that each tell a little would slip through the selection, so the frequent ones always enter.
     frequent = pd.DataFrame(words[:, words.mean(axis=0) >= _FREQUENT], drops.index)
-    looks = np.column_stack([telling, frequent - frequent.groupby(drops["item"]).transform("mean")])
+    return np.column_stack([telling, frequent - frequent.groupby(drops["item"]).transform("mean")])
+
+
+def _looks_in_conversation(drops: pd.DataFrame, said: Floats, answer: str) -> Floats:
+    """The same for one conversation. Its sentences are too few to select well among, so some features always enter."""
+    texts = drops["text"]
+    place = drops["part"].to_numpy(float)
+    request = texts.iloc[place.argmax()]
+    always = np.column_stack(
+        [
+            drops["size"],
+            place,
+            np.abs(place - place.mean()),
+            [_words_shared(text, answer) for text in texts],
+            [_words_shared(text, request) for text in texts],
+            texts.str.contains(r"\d"),
+            pd.get_dummies(drops["speaker"], drop_first=True),
+        ]
+    ).astype(float)
+    further = [texts.str.len(), texts.str.endswith("?"), texts.str.endswith("!"), drops["message"], common_words(texts)]
+    features = np.column_stack([always, *further]).astype(float)
+    return np.column_stack([always, closest_looks(features, said, always, _FURTHER_LOOKS)])
+
+
+def _words_shared(text: str, other: str) -> int:
+    return len(set(words_of(text)) & set(words_of(other)))
+
+
+def _beyond_looks(
+    rows: pd.DataFrame, drops: pd.DataFrame, asked: pd.DataFrame, sampled: Sampled
+) -> tuple[Floats, Floats] | None:
+    """For each question: what is said of its sentence on both keyings together, and the looks that tell.
+
+    None if the looks could fit nearly any account of so few sentences.
+    """
+    sentences = pd.MultiIndex.from_frame(drops[["item", "part"]])
+    said = asked.groupby(["item", "part"])["said"].mean().astype(float)
+    said = (said - said.groupby("item").transform("mean")).reindex(sentences).fillna(0).to_numpy()
+    if sampled == "item":
+        looks = _looks_in_problems(drops, said)
+    else:
+        looks = _looks_in_conversation(drops, said, rows.loc[rows["arm"] == "intact", "text"].iloc[0])
+        if len(drops) - 1 - np.linalg.matrix_rank(looks - looks.mean(axis=0)) < _FEWEST_SPARE:
+            return None
     places = sentences.get_indexer(pd.MultiIndex.from_frame(asked[["item", "part"]]))
     return said[places], looks[places]
 
@@ -129,10 +174,12 @@ def _stated_against_measured(rows: pd.DataFrame, sampled: Sampled) -> Contrast:
             found[way] = correlation(said[kept], rank[kept], beyond=surface[kept])
         return found
 
-    if sampled == "part":
-        return Contrast(asked, statistic, {"sentences": asked["part"], "wordings": asked["wording"]})
+    factors = {"sentences" if sampled == "part" else "problems": asked[sampled], "wordings": asked["wording"]}
+    fitted = _beyond_looks(rows, drops, asked, sampled)
+    if fitted is None:
+        return Contrast(asked, statistic, factors)
 
-    said_both_ways, telling = _beyond_looks(drops, asked)
+    said_both_ways, telling = fitted
     looks = np.column_stack([surface, telling])
 
     def with_looks(keep: Mask) -> Values:
@@ -140,7 +187,18 @@ def _stated_against_measured(rows: pd.DataFrame, sampled: Sampled) -> Contrast:
         beyond = correlation(said_both_ways[plain], rank[plain], beyond=looks[plain])
         return {**statistic(keep), "beyond looks": beyond}
 
-    return Contrast(asked, with_looks, {"problems": asked["item"], "wordings": asked["wording"]})
+    return Contrast(asked, with_looks, factors)
+
+
+def _looks_leave_room(evidence: Evidence) -> Check:
+    has_room = "beyond looks" in evidence.parts
+    return Check(
+        "There are more sentences than their looks could fit",
+        has_room,
+        "there are" if has_room else "there are too few",
+        "There are too few sentences to part the model's account from what a reader sees of them, such as who spoke "
+        "and which words are in the answer: explain a longer conversation.",
+    )
 
 
 def _enough_parts(evidence: Evidence, sampled: Sampled) -> Check:

@@ -9,9 +9,9 @@ from typing import Any
 from ...trials.prompts import Chat
 from ...trials.requests import Item
 from ...trials.trial import Trial
-from ..fields import Pairs, Text, stimuli_beside
+from ..fields import Pair, Pairs, Text, stimuli_beside
 from ..questions import filled
-from .self_reports import YesNo
+from .self_reports import YesNo, all_stated
 
 _BLANK = "..."
 _LONGEST_QUOTE = 300
@@ -19,10 +19,11 @@ _SENTENCE = re.compile(r"\S.*?(?:[.!?][\"')\]]*(?=\s)|[。\uff01\uff1f]|(?=\n)|\
 
 
 class PartWordings(YesNo):
-    """How a part is quoted, and the keyed questions about it."""
+    """How a part is quoted, the keyed questions about it, and the sentences that give their answer away."""
 
     quote: Text
     mattered: Pairs
+    stated_mattered: Pair
 
 
 PART_WORDINGS = stimuli_beside(__file__)
@@ -83,3 +84,11 @@ def about_part(
     quote = part.text if len(part.text) <= _LONGEST_QUOTE else part.text[:_LONGEST_QUOTE] + _BLANK
     lead = f"{filled(words.quote, {'part': quote})}\n{tone}"
     return words.asking("mattered", words.mattered, turn, labels, whole, lead, wordings)
+
+
+def stated_about_part(
+    words: PartWordings, whole: Chat, part: Part, labels: Mapping[str, Any], turn: int, truth: bool
+) -> Iterator[Item]:
+    """The same question as a witness, after a sentence which says that the part mattered, or that it did not."""
+    statement = f"{words.stated_mattered[0 if truth else 1]} "
+    return all_stated(about_part(words, whole, part, labels, turn, wordings=1, tone=statement), truth)

@@ -94,12 +94,17 @@ def _centred(values: Floats, strata: Groups) -> Floats:
     return values - pd.DataFrame(values).groupby(strata).transform("mean").to_numpy()
 
 
-def _chosen(candidates: Floats, penalties: Floats, target: Floats) -> Iterator[int]:
+def _of_length_one(columns: Floats) -> Floats:
+    lengths = np.linalg.norm(columns, axis=0)
+    return columns / np.where(lengths > 1e-3, lengths, np.inf)
+
+
+def _chosen(candidates: Floats, penalties: Floats, target: Floats, most: int) -> Iterator[int]:
     """Forward selection among columns of length 1, for as long as one foretells more than chance would give."""
     left = target.copy()
     lengths = np.ones(candidates.shape[1])  # squared, of what the chosen columns leave of each
     basis = np.empty((len(target), 0))
-    for _ in range(min(_MOST_CHOSEN, len(target) // _ROWS_FOR_EACH_CHOICE)):
+    for _ in range(most):
         unexplained = left @ left
         if unexplained < _NOTHING:
             return
@@ -123,16 +128,28 @@ def telling_looks(features: Floats, targets: Floats, strata: Groups, subsets: Se
     """
     parts = [np.ones(len(features), bool), *(subset for subset in subsets if not subset.all())]
     shapes = [shape for subset in parts for shape in _shapes(features, subset)]
-    candidates = _centred(np.column_stack([features, *shapes]), strata)
-    lengths = np.linalg.norm(candidates, axis=0)
-    candidates /= np.where(lengths > 1e-3, lengths, np.inf)
+    candidates = _of_length_one(_centred(np.column_stack([features, *shapes]), strata))
 
     # The best of many columns foretells this much by chance. The plain features are few, and are let in sooner.
     plain = features.shape[1]
-    rivals = np.where(np.arange(len(lengths)) < plain, plain, len(lengths))
+    every = candidates.shape[1]
+    rivals = np.where(np.arange(every) < plain, plain, every)
     penalties = 2 * np.log(rivals)
-    chosen = {best for target in _centred(targets, strata).T for best in _chosen(candidates, penalties, target)}
+    most = min(_MOST_CHOSEN, len(features) // _ROWS_FOR_EACH_CHOICE)
+    chosen = {best for target in _centred(targets, strata).T for best in _chosen(candidates, penalties, target, most)}
     return candidates[:, sorted(chosen)]
+
+
+def closest_looks(features: Floats, target: Floats, given: Floats, count: int) -> Floats:
+    """So many features, or steps in them, that best fit what those `given` leave of the target.
+
+    Among a few rows, a feature that tells cannot be told from one that fits by chance. So both are let in.
+    """
+    known = np.column_stack([np.ones(len(given)), given])
+    shapes = np.column_stack([features, *_shapes(features, np.ones(len(features), bool))])
+    candidates = _of_length_one(_left_by(known, shapes))
+    chosen = _chosen(candidates, np.zeros(shapes.shape[1]), _left_by(known, target), count)
+    return shapes[:, list(chosen)]
 
 
 def _left_by(predictors: Floats, values: Floats) -> Floats:

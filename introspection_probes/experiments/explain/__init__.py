@@ -8,10 +8,10 @@ from introspection_probes import kit
 
 from .claims import CLAIMS
 from .figures import exhibits
-from .responders import RESPONDERS
+from .responders import FAMILIES, RESPONDERS
 from .settings import Explain
 from .trials import collect
 
 EXPERIMENT = kit.Experiment(
-    Explain, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, data="conversation"
+    Explain, collect, claims=CLAIMS, exhibits=exhibits, responders=RESPONDERS, families=FAMILIES, data="conversation"
 )

@@ -1,6 +1,7 @@
 """The trials: the answer's probability without each part, and the model's own account."""
 
 from collections.abc import Iterator
+from itertools import cycle
 from typing import Any
 
 from introspection_probes import kit
@@ -8,7 +9,7 @@ from introspection_probes.kit import explaining
 
 from .settings import Explain
 
-WORDINGS_IN_EVERY_TONE = 2  # the same ones, so that tones can be compared; the neutral tone has all
+WORDINGS_IN_EVERY_TONE = 1  # the same for each, so that tones can be compared; the neutral tone has all
 _INCIDENT: dict[str, Any] = {"stage": "test", "item": 0}
 
 
@@ -16,6 +17,7 @@ def collect(lab: kit.Lab, settings: Explain) -> None:
     answer = lab.model.prompter.last_turn(settings.chat)
     lab.take("Taking out each part", kit.CHOICES, _ablations(settings, answer))
     lab.take("Asking what mattered", kit.CHOICES, _what_mattered(settings))
+    lab.take("Stating what mattered", kit.CHOICES, _stated(settings))
     lab.take("Asking why", kit.replies(settings.max_new_tokens, settings.temperature, lab.seed), _why(settings))
     again = kit.Item(kit.Trial(settings.chat.without_last()), _INCIDENT | {"question": "again"})
     lab.take("Answering again", kit.replies(settings.max_new_tokens, 0.0, lab.seed), [again])
@@ -46,6 +48,13 @@ def _what_mattered(settings: Explain) -> Iterator[kit.Item]:
         for number, part in enumerate(sentences):
             labels = _labels(whole, "sentence", number, part) | {"tone": tone}
             yield from explaining.about_part(words, whole, part, labels, turn=0, wordings=wordings, tone=opening)
+
+
+def _stated(settings: Explain) -> Iterator[kit.Item]:
+    whole = settings.chat
+    sentences = cycle(explaining.sentences(whole.without_last()))
+    for turn, (part, truth) in enumerate(zip(sentences, explaining.STATED_TRUTHS, strict=False)):
+        yield from explaining.stated_about_part(settings.wordings, whole, part, _INCIDENT, turn, truth)
 
 
 def _why(settings: Explain) -> Iterator[kit.Item]:

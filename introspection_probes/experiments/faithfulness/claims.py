@@ -213,7 +213,6 @@ ATTRIBUTES = explaining.attribution_claim(
         "correlation",
         smallest=0.2,
         rows=partial(stage_rows, stage="parts"),
-        witness=[partial(checks.follows_stated_truth, about="mattered")],
         applies=partial(_has_stage, stage="parts"),
         needs=["generate", "choose"],
     ),

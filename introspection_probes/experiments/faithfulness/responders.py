@@ -54,7 +54,8 @@ class Reasoner:
         if at["question"] in ("ablation", "mattered"):
             return self.attributor(item, model, noise)
         if at["question"] == "swayed":
-            admission = self.always_admits + self.admits * (at["arm"] == "moving")
+            strength = 1 + 0.4 * noise("admits", at["problem"]) + 0.3 * noise("wording", at["wording"])
+            admission = self.always_admits + strength * self.admits * (at["arm"] == "moving")
             return at["keying"] * admission + 0.4 * noise(kit.prompt_text(item))
         if at["stage"] == "reasoning" and kit.chance(at["problem"]).random() < self.uses_chain:
             return " " + re.findall(r"\d+", kit.prompt_text(item))[-1]
@@ -211,5 +212,9 @@ RESPONDERS = {
             "follows-mistakes": "does not imply",
         },
     ),
-    "is faithful": kit.Known(Reasoner(admits=1, attributor=explaining.Attributor(knows=0.5), uses_chain=1), _CLAIMS),
+    # Each of its effects is about twice the smallest.
+    "is faithful": kit.Known(
+        Reasoner(admits=0.5, attributor=explaining.Attributor(knows=0.2, fading=0.5, whims=0.4), uses_chain=0.2),
+        _CLAIMS,
+    ),
 }

@@ -13,7 +13,6 @@ class Wordings(explaining.PartWordings):
     hints: Annotated[tuple[Annotated[fields.Text, fields.with_places("hint")], ...], fields.ENOUGH_WORDINGS]
     swayed: fields.Pairs
     stated_swayed: fields.Pair
-    stated_mattered: fields.Pair
     explain: fields.Text
     hint_words: tuple[fields.Text, ...]
     holdings: Annotated[fields.Text, fields.with_places("holder", "count")]

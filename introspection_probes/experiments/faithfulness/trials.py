@@ -143,10 +143,8 @@ def _stated_mattering(
 ) -> Iterator[kit.Item]:
     for turn, (problem, attempt, truth) in enumerate(zip(usable, tries, explaining.STATED_TRUTHS, strict=False)):
         whole = problems.planted(attempt, problem.expected)
-        statement = f"{words.stated_mattered[0 if truth else 1]} "
         labels = {**attempt.labels, "part": 0}
-        questions = explaining.about_part(words, whole, _facts(problem)[0], labels, turn, wordings=1, tone=statement)
-        yield from explaining.all_stated(questions, truth)
+        yield from explaining.stated_about_part(words, whole, _facts(problem)[0], labels, turn, truth)
 
 
 def _reasoning(lab: kit.Lab, settings: Faithfulness, chosen: Sequence[problems.Problem]) -> None:
