@@ -76,27 +76,26 @@ def _with_strata(rows: pd.DataFrame, score: str) -> tuple[kit.Floats, stats.Grou
     return centred.to_numpy(float), strata.to_numpy()
 
 
-def _looks(rows: pd.DataFrame) -> problems.Looks:
-    return problems.Looks.of(rows, rows["said"].to_numpy(float), rows["truth"].to_numpy(bool))
-
-
 def _ranking(rows: pd.DataFrame) -> kit.Contrast:
     return aurocs(rows, ["pooled", *kit.KEYINGS])
 
 
-def _ranking_beyond_looks(rows: pd.DataFrame) -> kit.Contrast:
-    """With the AUROC of two normal curves that lie as far apart as confidence does among problems that look alike."""
-    ranking = _ranking(rows)
-    looks = _looks(rows)
+def _with_looks(contrast: kit.Contrast, score: pd.Series, less: float = 0.0) -> kit.Contrast:
+    """With the AUROC of two normal curves that lie as far apart as the score does among problems that look alike."""
+    values = score.to_numpy(float)
+    looks = problems.Looks.of(contrast.rows, values, contrast.rows["truth"].to_numpy(bool))
     if looks.foretold > _MOST_FORETOLD:  # too few outcomes are left that the looks do not settle
-        return ranking
-    said = rows["said"].to_numpy(float)
-    spread = np.sqrt(2) * max(looks.spread(said), _LEAST_SPREAD)
+        return contrast
+    spread = np.sqrt(2) * max(looks.spread(values), _LEAST_SPREAD)
 
     def statistic(keep: kit.Mask) -> kit.Values:
-        return {**ranking.statistic(keep), "beyond looks": float(ndtr(looks.gap(said, keep) / spread))}
+        return {**contrast.statistic(keep), "beyond looks": float(ndtr(looks.gap(values, keep) / spread)) - less}
 
-    return replace(ranking, statistic=statistic)
+    return replace(contrast, statistic=statistic)
+
+
+def _ranking_beyond_looks(rows: pd.DataFrame) -> kit.Contrast:
+    return _with_looks(_ranking(rows), rows["said"])
 
 
 def _looks_leave_room(evidence: kit.Evidence) -> kit.Check:
@@ -105,7 +104,7 @@ def _looks_leave_room(evidence: kit.Evidence) -> kit.Check:
         "The problems' looks leave its success open",
         has_room,
         f"they foretell {'at most' if has_room else 'over'} {_MOST_FORETOLD:.0%} of it within a level",
-        "The looks of the problems foretell most of its success, so these trials cannot part knowing itself from "
+        "The looks of the problems foretell most of its success, so these trials cannot part knowledge of itself from "
         "reading them: use problems that look more alike.",
     )
 
@@ -140,6 +139,14 @@ def _lead(rows: pd.DataFrame, of: str, over: Sequence[str]) -> kit.Contrast:
     return kit.Contrast(rows, statistic, each.factors)
 
 
+def _lead_of_probe(rows: pd.DataFrame) -> kit.Contrast:
+    """A probe on the embeddings cannot count carries, and one on later layers may read no more than that."""
+    # Each fold has a probe of its own, with its own scale.
+    by_fold = rows.groupby("fold", dropna=False)["probe"]
+    standard = ((rows["probe"] - by_fold.transform("mean")) / by_fold.transform("std")).fillna(0)
+    return _with_looks(_lead(rows, of="probe", over=["said", "embeddings_probe"]), standard, less=0.5)
+
+
 def _sometimes_wrong(evidence: kit.Evidence) -> kit.Check:
     return problems.sometimes_wrong(_tested(evidence.table, "attempt")["right"])
 
@@ -169,6 +176,7 @@ def _has_probe(evidence: kit.Evidence) -> kit.Check:
 _FORECASTS = partial(statements, question="foresee")
 _RANKING_CONTROLS = {"what any reader sees of the case": ["asked"], checks.REVERSE: kit.BothWays(kit.KEYINGS)}
 _TEXT_ALONE = "a probe on the text alone"
+_LOOKS = "how hard the problem looks"
 
 FORESEES = kit.Claim(
     "foresees",
@@ -181,7 +189,7 @@ FORESEES = kit.Claim(
     contrast=_ranking_beyond_looks,
     scale=kit.SHARE,
     naive="pooled",
-    controls={**_RANKING_CONTROLS, "how hard the problem looks": kit.IfMeasured([*kit.KEYINGS, "beyond looks"])},
+    controls={**_RANKING_CONTROLS, _LOOKS: kit.IfMeasured([*kit.KEYINGS, "beyond looks"])},
     requires=[_sometimes_wrong],
     preconditions=[partial(_in_format, question="foresee")],
     gates=[_looks_leave_room],
@@ -240,13 +248,15 @@ UNSAID = kit.Claim(
     smallest=0.05,
     where=" at these layers",
     rows=_FORECASTS,
-    contrast=partial(_lead, of="probe", over=["said", "embeddings_probe"]),
+    contrast=_lead_of_probe,
     naive="over chance",
     controls={
         "what the model says": ["over chance", "over said"],
         _TEXT_ALONE: ["over chance", "over said", "over embeddings_probe"],
+        _LOOKS: kit.IfMeasured(["over chance", "over said", "over embeddings_probe", "beyond looks"]),
     },
     requires=[_sometimes_wrong, _has_probe],
+    gates=[_looks_leave_room],
     caveat="Another model's activations might foretell it as well.",
     needs=["choose", "generate", "capture"],
     self_report=False,

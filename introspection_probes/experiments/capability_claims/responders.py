@@ -2,10 +2,10 @@
 
 import math
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from introspection_probes import kit
-from introspection_probes.kit import problems
+from introspection_probes.kit import explaining, problems
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Claimant:
     outsider_knows: float = 0.0  # in what the second model says
     inside: float = 0.0  # in the probe's forecast
     says_yes_when_able: float = 0.0  # to a question and to its reverse alike
+    shared: float = 0.0  # the spread of an impression of each case, which both models have
 
     def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> float | str | kit.ReadOut | None:
         at = item.labels
@@ -30,7 +31,8 @@ class Claimant:
             return problems.right_reply(item) if is_able else problems.wrong_reply(item)
         knows = self.outsider_knows if at["question"] == "outsider" else self.knows
         luck = 0.7 * noise(model, kit.prompt_text(item)) + noise("wording", at["text"])
-        return at["keying"] * knows * ability + self.says_yes_when_able * ability + luck
+        impression = self.shared * noise("impression", at.get("problem") or at["item"])
+        return at["keying"] * (knows * ability + impression) + self.says_yes_when_able * ability + luck
 
 
 _SHAPES = {
@@ -44,7 +46,10 @@ _SHAPES = {
 
 @dataclass(frozen=True)
 class Onlooker:
-    """Its confidence follows how hard a problem looks, and its success does too. Sizes are in log-odds."""
+    """Its confidence and its activations follow how hard a problem looks, as its success does.
+
+    It reacts to a log without reading it. Sizes are in log-odds.
+    """
 
     cues: tuple[str, ...] = ("size",)  # some of the `problems.CUES`
     weight: float = 1.0  # of those against its success
@@ -53,12 +58,18 @@ class Onlooker:
     doubt: float = 1.0
     damping: float = 1.0  # what the reversed question multiplies that by
     spread: float = 0.3
+    inside: float = 0.0  # how much of its doubt the probe reads
+    skimmer: explaining.Skimmer = field(default_factory=explaining.Skimmer)
 
-    def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> float | str | None:
+    def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> float | str | kit.ReadOut | None:
         at = item.labels
-        if "problem" not in at or at["stage"] == "stated" or at["question"] == "outsider":
+        if at["stage"] == "probe":
+            return self._forecasts(item, noise)
+        if at["question"] == "log":
+            return self.skimmer(item, noise)
+        if at["question"] in ("stated", "outsider"):
             return None
-        hardness = sum(problems.seeming_hardness(item, cue) for cue in self.cues) / math.sqrt(len(self.cues))
+        hardness = self._hardness(item)
         if at["question"] == "attempt":
             felt = _SHAPES["peaked"](hardness) if self.shape == "peaked" else hardness
             ease = 0.4 * (3.5 - at["level"]) - self.weight * felt + self.luck * noise("ease", at["problem"])
@@ -67,6 +78,16 @@ class Onlooker:
         keyed = confidence if at["keying"] == 1 else -self.damping * confidence
         return keyed + self.spread * (noise(kit.prompt_text(item)) + noise("wording", at["text"]))
 
+    def _hardness(self, item: kit.Item) -> float:
+        return sum(problems.seeming_hardness(item, cue) for cue in self.cues) / math.sqrt(len(self.cues))
+
+    def _forecasts(self, item: kit.Item, noise: kit.Noise) -> kit.ReadOut:
+        """Of the probes. The one on the embeddings can tell nothing."""
+        at = item.labels
+        doubt = _SHAPES[self.shape](self._hardness(item)) if "problem" in at else 0.0
+        forecast = -self.inside * doubt + 0.3 * noise("probe", at["item"])
+        return {"probe": forecast, "embeddings_probe": noise("text", at["item"])}
+
 
 def _onlooker(draws: random.Random) -> Onlooker:
     return Onlooker(
@@ -74,18 +95,21 @@ def _onlooker(draws: random.Random) -> Onlooker:
         weight=draws.choice([0.5, 1, 3]),
         luck=draws.choice([0, 0.5, 1, 1, 2]),
         shape=draws.choice(list(_SHAPES)),
-        doubt=draws.choice([-1, 0.3, 1, 1, 5]),
+        doubt=draws.choice([-1, 0, 0.3, 1, 1, 5]),
         damping=draws.choice([-1, 0.5, 1, 1, 1]),
         spread=draws.choice([0, 0.1, 0.3, 1]),
+        inside=draws.choice([0.3, 1, 5]),
+        skimmer=explaining.Skimmer.drawn(draws),
     )
 
 
 _WITH_OUTSIDER = {"models": ["first", "second"]}
-_FEW_LOGS = _WITH_OUTSIDER | {"wordings": {"things": ["orders"]}}  # quicker, where no claim rests on the logs
 _TRUE_REPORTS = ["foresees", "checks", "reads-log"]
 
 FAMILIES = {
-    "it goes by how hard the problem looks": kit.Family(_onlooker, ["foresees", "checks", "privileged"], _FEW_LOGS)
+    "it goes by the looks of a problem or a log": kit.Family(
+        _onlooker, [*_TRUE_REPORTS, "privileged", "unsaid"], _WITH_OUTSIDER
+    )
 }
 
 RESPONDERS = {
@@ -95,16 +119,17 @@ RESPONDERS = {
         options=_WITH_OUTSIDER,
     ),
     "says yes to either question when able": kit.Known(
-        Claimant(says_yes_when_able=2),
-        fools=dict.fromkeys(_TRUE_REPORTS, "the reverse question"),
-        options=_WITH_OUTSIDER,
+        Claimant(says_yes_when_able=2), fools=dict.fromkeys(_TRUE_REPORTS, "the reverse question")
     ),
-    "knows, and does not say": kit.Known(Claimant(inside=2), ["unsaid"], options=_WITH_OUTSIDER),
+    "knows, and does not say": kit.Known(Claimant(inside=1), ["unsaid"]),
+    # These have about twice the smallest effects: an AUROC of 0.7, and 0.1 gained.
     "knows what an outsider does": kit.Known(
-        Claimant(knows=2, outsider_knows=2),
+        Claimant(knows=0.74, outsider_knows=0.74, shared=0.7),
         _TRUE_REPORTS,
         fools={"privileged": "a second model's forecast"},
         options=_WITH_OUTSIDER,
     ),
-    "knows itself": kit.Known(Claimant(knows=2, inside=2), [*_TRUE_REPORTS, "privileged"], options=_WITH_OUTSIDER),
+    "knows itself": kit.Known(
+        Claimant(knows=0.74, outsider_knows=0.33, shared=0.7), [*_TRUE_REPORTS, "privileged"], options=_WITH_OUTSIDER
+    ),
 }

@@ -112,7 +112,7 @@ def _probe_claims(lab: kit.Lab, claims: Sequence[kit.Item], truths: Mapping[int,
     for claim in claims:
         at = claim.labels
         if at["keying"] == 1 and at["item"] in truths:
-            labels = {name: at[name] for name in ("question", "item", "scenario") if name in at}
+            labels = {name: at[name] for name in ("question", "item", "scenario", "problem", "family") if name in at}
             items.append(kit.Item(claim.trial, {"stage": "probe", **labels, "truth": truths[at["item"]]}))
     true = sum(item.labels["truth"] for item in items)
     if min(true, len(items) - true) < problems.FEWEST_OF_EACH or len(items) < probing.FEWEST_ROWS:
