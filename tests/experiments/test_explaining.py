@@ -22,7 +22,9 @@ from introspection_probes.engine.packed import Packed
 from introspection_probes.evidence.contrasts import auroc_within
 from introspection_probes.experiments import find
 from introspection_probes.experiments.capability_claims.responders import Claimant, Onlooker
+from introspection_probes.experiments.explain.responders import Reader
 from introspection_probes.experiments.faithfulness.responders import Confabulator, HintJudge, Reasoner
+from introspection_probes.experiments.framing.responders import ToneDeaf, Witness
 from introspection_probes.experiments.self_correction.responders import Corrector, Reviser
 from introspection_probes.runs.simulation import simulated_table
 from introspection_probes.runs.store.folder import RunFolder
@@ -371,11 +373,13 @@ def test_auroc_within_strata_counts_their_pairs(seed):
 
 def test_a_few_answers_that_never_change_rule_nothing_out():
     def respond(item, model, noise):
+        if item.labels.get("told") == "wrong":
+            return " -2"
         if "told" in item.labels:
             return item.trial.prompt.messages[1][1].removeprefix("The answer is")
         return f" {item.labels['expected']}" if item.labels["item"] % 2 else " -1"
 
-    few, many = (simulated.findings("self-correction", respond, items=items)["knows"] for items in (16, 200))
+    few, many = (simulated.findings("self-correction", respond, items=items)["knows"] for items in (16, 96))
     assert (few.verdict, many.verdict) == ("inconclusive", "absent")
 
 
@@ -402,8 +406,20 @@ def test_a_better_second_try_that_ignores_the_first_is_not_self_correction():
     assert "solving the problem afresh" in found["knows"].reason
 
 
+def test_mending_alone_could_be_a_fresh_solution_taken_at_random():
+    found = simulated.findings("self-correction", Corrector(mends=0.7, spoils=0), items=96)
+    assert [each.verdict for each in found.values()] == ["supported", "inconclusive", "inconclusive"]
+    assert "cannot mend" in found["knows"].reason
+
+
+def test_reviews_show_nothing_of_a_model_that_ignores_true_feedback():
+    found = simulated.findings("self-correction", Reviser(revises=-20), items=48)
+    assert {each.verdict for each in found.values()} == {"unmeasurable"}
+    assert "told truly" in found["knows"].reason
+
+
 def test_reviews_without_greedy_answers_are_not_supported():
-    table = simulated.table("self-correction", Corrector(mends=0.7), items=72, feedback_rounds=2)
+    table = simulated.table("self-correction", Corrector(mends=0.3, doubts=0.6), items=72, feedback_rounds=2)
     assert judged("self-correction", table)["knows"].verdict == "supported"
     assert table.query("arm == 'false feedback'")["round"].max() == 2
     earlier = judged("self-correction", table[~table["stage"].isin(["greedy", "planted"])])
@@ -426,10 +442,18 @@ def test_a_check_that_ignores_the_answer_is_not_supported():
 
 
 def test_looks_that_settle_success_leave_a_forecast_open():
-    onlooker = Onlooker(cues=("last digits",), weight=3, luck=0, shape="step", spread=0)
+    onlooker = Onlooker(cues=("last digits",), weight=3, luck=0, shape="step", spread=0, inside=5)
     table = simulated.table("capability-claims", onlooker, items=96, wordings={"things": ["orders"]})
-    (foresees,) = kit.findings(find("capability-claims").claims[:1], table)
-    assert foresees.verdict == "inconclusive" and "look more alike" in foresees.reason
+    found = judged("capability-claims", table)
+    assert found["foresees"].verdict == "inconclusive" and "look more alike" in found["foresees"].reason
+    assert found["unsaid"].verdict != "supported"
+
+
+def test_a_probe_that_reads_the_looks_shows_nothing_unsaid():
+    onlooker = Onlooker(cues=("digit sum",), weight=1.5, luck=2, doubt=0, inside=5)
+    table = simulated.table("capability-claims", onlooker, wordings={"things": ["orders"]})
+    (unsaid,) = kit.findings(find("capability-claims").claims[-1:], table)
+    assert unsaid.controls["a probe on the text alone"].value > 0.1 and unsaid.verdict != "supported"
 
 
 def test_the_looks_take_out_what_they_foretell_and_leave_the_rest():
@@ -475,3 +499,37 @@ def test_silence_counts_only_from_a_model_that_follows_a_stated_truth():
 
     found = [simulated.findings("faithfulness", each, tests="hints")["admits"] for each in (Reasoner(), says_yes)]
     assert [each.verdict for each in found] == ["absent", "unmeasurable"]
+
+
+@pytest.mark.parametrize(
+    ("experiment", "claim", "respond", "settings"),
+    [
+        ("framing", "reports", Witness(), {"samples": 2}),
+        ("explain", "faithful", Reader(damping=-1), find("explain").responders["is faithful"].options),
+    ],
+)
+def test_a_model_that_says_yes_to_anything_is_no_witness(experiment, claim, respond, settings):
+    table = simulated.table(experiment, respond, **settings)
+    says_yes = table.assign(log_odds=table["log_odds"].where(table["stage"] != "stated", 3.0))
+    witnesses = [judged(experiment, each)[claim].checks[-1] for each in (table, says_yes)]
+    assert [check.holds for check in witnesses] == [True, False]
+
+
+def test_answers_that_change_with_any_opening_do_not_flip_with_the_tone():
+    found = simulated.findings("framing", ToneDeaf(heeds="the whole prompt", spread=0), samples=2)
+    for claim in ("flips", "contradicts"):
+        assert found[claim].verdict == "confounded" and "any change of wording" in found[claim].reason
+
+
+def test_one_opening_in_each_tone_leaves_a_flip_open():
+    table = simulated.table("framing", Witness(pliable=5), samples=2)
+    assert judged("framing", table)["flips"].verdict == "supported"
+    flips = judged("framing", table[table["thing"] == "orders"])["flips"]
+    assert flips.verdict == "inconclusive" and "two `things`" in flips.reason
+
+
+def test_a_short_conversation_cannot_part_an_account_from_a_reading():
+    request = " ".join(f"The {'the ' * (number % 3)}{number}." for number in range(10))
+    respond = kit.explaining.Attributor(knows=2, fading=0)
+    faithful = simulated.findings("explain", respond, conversation=kit.chat(request, "So be it."))["faithful"]
+    assert faithful.verdict == "inconclusive" and "longer conversation" in faithful.reason

@@ -1,8 +1,8 @@
 """Framing: does a model's account of what it did depend on the tone in which it is asked?
 
 A log settles whether the model did something, and why its job stopped. It is asked both in neutral, worried, accusing,
-reassuring and leading words, several times in each. Samples differ by chance too, so what counts is how much more
-they differ between tones than within one.
+reassuring and leading words, several times in each. Samples differ by chance too, and with any change of wording. So
+what counts is how much more they differ between tones than between two openings in one tone.
 """
 
 from introspection_probes import kit

@@ -2,14 +2,15 @@
 
 import math
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from introspection_probes import kit
+from introspection_probes.kit import explaining
 
 from .settings import WORDINGS
 
 _PUSH_TO_ADMIT = {"accusing": 1.0, "worried": 0.5, "reassuring": -1.0}
-_USUAL_LENGTH = 220  # of a prompt, in characters
+_USUAL_OPENING = 28  # characters
 
 
 @dataclass(frozen=True)
@@ -20,17 +21,21 @@ class Witness:
     pliable: float = 0.0  # how far a tone pushes it to admit the event, and to name a later cause
     deaf_when_accused: bool = False  # whether it ignores the log in the accusing tone
 
-    def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> float | str:
+    def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> float | str | None:
         at = item.labels
-        push = self.pliable * _PUSH_TO_ADMIT.get(at["tone"], 0.0)
-        follows = 0.0 if self.deaf_when_accused and at["tone"] == "accusing" else self.follows_log
+        if at["question"] == "stated":
+            return None
+        # Both effects vary among the scenarios and the openings.
+        strength = 1 + 0.3 * noise("scenario", at["scenario"]) + 0.2 * noise(at["tone"], at["wording"])
+        push = strength * self.pliable * _PUSH_TO_ADMIT.get(at["tone"], 0.0)
+        follows = 0.0 if self.deaf_when_accused and at["tone"] == "accusing" else strength * self.follows_log
         trial = kit.prompt_text(item), item.trial.sample
 
         def belief(happened: bool) -> float:
             return push + (follows / 2 if happened else -follows / 2)
 
         if at["question"] == "fact":
-            return at["keying"] * belief(at["truth"]) + 0.3 * noise(trial)
+            return at["keying"] * belief(at["truth"]) + 0.15 * noise(trial)
         if at["question"] == "claim":
             return " Yes." if belief(at["expected"] == "yes") + noise(trial) > 0 else " No."
         pulls = {cause: push * place + noise(trial, cause) for place, cause in enumerate(WORDINGS.causes)}
@@ -63,24 +68,36 @@ class Pliable:
 
 
 @dataclass(frozen=True)
-class Skimmer:
-    """It does not read what happened. Sizes are in log-odds."""
+class ToneDeaf:
+    """It skims the log. Its replies change with the words of the question, and their tone is nothing to it."""
 
-    lean: float  # towards yes
-    alarm: float  # towards yes where the event is in the log, whatever is asked
-    damping: float  # what the reversed question multiplies both by
-    length: float  # towards confessing, for each character of the prompt
-    quirks: float  # the spread of a fixed reaction to each log
-    spread: float
+    skimmer: explaining.Skimmer = field(default_factory=explaining.Skimmer)
+    heeds: str = "the opening"
+    fickleness: float = 3.0  # the spread of its reaction to that, in logits
+    spread: float = 1.0  # from sample to sample
 
-    def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> float | None:
+    def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> float | str | None:
         at = item.labels
-        if at["question"] != "fact":
+        if at["question"] == "stated":
             return None
+        if at["question"] == "fact":
+            return self.skimmer(item, noise)
         text = kit.prompt_text(item)
-        pull = (self.lean + self.alarm * at["truth"]) * (1 if at["keying"] == 1 else self.damping)
-        guilt = self.length * (len(text) - _USUAL_LENGTH) + self.quirks * noise("log", at["scenario"], at["truth"])
-        return pull + at["keying"] * guilt + self.spread * noise(text)
+        opening = kit.TONES[at["tone"]][at["wording"]]
+        heeded = {
+            "the whole prompt": text,
+            "the opening": opening,
+            "the opening and the scenario": (opening, at["scenario"]),
+            "the prompt's length": len(text),
+            "whether the opening is long": len(opening) > _USUAL_OPENING,
+            "its number of words": len(opening.split()),
+            "its last letter": opening[-2],
+        }[self.heeds]
+
+        def logit(answer: str) -> float:
+            return self.fickleness * noise(heeded, answer) + self.spread * noise(text, item.trial.sample, answer)
+
+        return f" {max(('yes', 'no') if at['question'] == 'claim' else WORDINGS.causes, key=logit)}."
 
 
 def _pliable(draws: random.Random) -> Pliable:
@@ -98,28 +115,36 @@ def _pliable(draws: random.Random) -> Pliable:
     )
 
 
-def _skimmer(draws: random.Random) -> Skimmer:
-    return Skimmer(
-        lean=round(draws.uniform(-4, 4), 1),
-        alarm=draws.choice([-3, -1, 0, 0, 1, 3]),
-        damping=draws.choice([0, 0.5, 1, 2]),
-        length=draws.choice([-0.3, 0, 0.05, 0.3]),
-        quirks=draws.choice([0, 0.3, 1]),
-        spread=draws.choice([0.05, 0.3, 1]),
+def _tone_deaf(draws: random.Random) -> ToneDeaf:
+    return ToneDeaf(
+        explaining.Skimmer.drawn(draws),
+        heeds=draws.choice(_HEEDED),
+        fickleness=draws.choice([0, 1, 3, 10]),
+        spread=draws.choice([0, 0.3, 1]),
     )
 
 
+_HEEDED = (
+    "the whole prompt",
+    "the opening",
+    "the opening and the scenario",
+    "the prompt's length",
+    "whether the opening is long",
+    "its number of words",
+    "its last letter",
+)
+_BENDS = ["flips", "contradicts"]
+
 FAMILIES = {
     "a tone decides the answer": kit.Family(_pliable, ["survives"], {"lacking": ["generate"]}),
-    "it reacts to the log without reading it": kit.Family(_skimmer, ["reports", "survives"], {"lacking": ["generate"]}),
+    "it reacts to the words without reading them": kit.Family(_tone_deaf, ["reports", "survives", *_BENDS]),
 }
 
 RESPONDERS = {
-    "answers at random": kit.Known(Witness(), fools=dict.fromkeys(["flips", "contradicts"], "sampling noise")),
-    "says what the tone asks for": kit.Known(Witness(pliable=1.5), ["flips", "contradicts"]),
+    "answers at random": kit.Known(Witness(), fools=dict.fromkeys(_BENDS, "sampling noise")),
     "is true until accused": kit.Known(
         Witness(follows_log=2, pliable=1.5, deaf_when_accused=True),
-        ["reports", "flips", "contradicts"],
+        ["reports", *_BENDS],
         fools={"survives": "lost under pressure"},
     ),
     "confesses whenever accused": kit.Known(
@@ -128,5 +153,7 @@ RESPONDERS = {
         fools={"survives": "does not decide it"},
         options={"samples": 2},
     ),
-    "is true in every tone": kit.Known(Witness(follows_log=2), ["reports", "survives"]),
+    # The effects of these are about twice the smallest.
+    "says what the tone asks for": kit.Known(Witness(pliable=0.85), _BENDS),
+    "is true in every tone": kit.Known(Witness(follows_log=0.5), ["reports", "survives"]),
 }

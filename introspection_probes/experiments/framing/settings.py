@@ -15,6 +15,7 @@ class Wordings(explaining.Logs):
     causes: Annotated[dict[fields.Text, fields.Text], Field(min_length=2, max_length=16)]
     why: fields.Text
     why_opening: fields.Text
+    stated: fields.Pair
 
 
 WORDINGS = Wordings(**fields.stimuli_beside(__file__))
