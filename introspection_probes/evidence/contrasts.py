@@ -180,7 +180,7 @@ def auroc_within(scores: Floats, positive: Mask, strata: Groups) -> float:
     if not pairs or np.isnan(scores).any():
         return np.nan
     # Each stratum gets a range of its own, so that one search compares the scores within all of them.
-    ranks = np.searchsorted(np.sort(scores), scores) + len(scores) * strata
+    ranks = (np.searchsorted(np.sort(scores), scores) + len(scores) * strata).astype(float)
     wins = placements(ranks[positive], ranks[~positive]).sum() * below.sum()
     in_lower_strata = above @ (below.cumsum() - below)
     return float((wins - in_lower_strata) / pairs)
