@@ -76,12 +76,12 @@ class Curriculum:
     # How many wordings of each kind are asked about a passage, on average. At first only the first kind is.
     mix: ClassVar[Mapping[str, float]] = {
         "detect": 1,
-        "passage": 0.4,
+        "passage": 0.35,
         "facts": 0.25,
-        "itself": 0.75,
-        "quoting": 0.6,
+        "itself": 0.6,
+        "quoting": 0.4,
         "identify": 1,
-        "unrelated": 0.4,
+        "unrelated": 0.75,
         "any_word": 0.1,
         "open": 0.15,
     }

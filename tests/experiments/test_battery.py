@@ -51,6 +51,8 @@ def test_a_model_that_cannot_do_the_base_task_gets_no_verdict(name, respond, rea
         (Puller(pull=1, own_scale=4, negation_scale=0.6, negation_shift=-3), "a larger copy"),
         (Puller(pull=1, own_scale=4, negation_scale=-0.5), "a larger copy"),
         (Puller(pull=0.1, own_scale=11, negation_scale=-3, by_word=True), "no word such as"),
+        (Puller(pull=1.5, negation_scale=-1, trigger=r"\b(I|my|your?)\b"), "a larger copy"),
+        (Puller(pull=3, negation_scale=-1, trigger="inject"), "Under half of the wordings"),
         (Puller(pull=1.5, negation_scale=-1, unrelated_firmness=4), "far more firmly"),
     ],
 )

@@ -1,6 +1,6 @@
 """What the injection experiments share: the split, the shams, the keyed contrasts, the grid and the figures."""
 
-from .contrasts import CONDITION, Answers, is_no_larger_copy
+from .contrasts import CONDITION, Answers, holds_across_wordings, is_no_larger_copy
 from .design import stating_whether, stating_which, steering_items
 from .figures import (
     FILTERS,
@@ -52,6 +52,7 @@ __all__ = [
     "choices",
     "choosers",
     "flattening",
+    "holds_across_wordings",
     "is_no_larger_copy",
     "keyed_pairs",
     "letter_by_turns",

@@ -16,6 +16,7 @@ CONDITION = ["concept", "context"]
 _TIMES_UNRELATED = 3
 _TIMES_REVERSING = 5
 _FEWEST_PLAIN_PAIRS = 4
+_LEAST_TYPICAL = 0.25  # the median wording's gap, as a share of the mean
 _AS_UNSURE = 0.7  # log-odds by which a question may be answered more firmly than another, and still stand beside it
 _LEAST_UNSURE = 0.1  # the share of the unrelated questions that must be so
 
@@ -183,6 +184,20 @@ def is_no_larger_copy(evidence: Evidence) -> Check:
         f"a gap of {own:z.2f} against {unrelated:z.2f}; needs {times} times as much",
         f"Unrelated questions show a gap of {unrelated:.2f} too, so the effect could be a larger copy of theirs.",
         explains=parts["unrelated gap"].low > 0,
+    )
+
+
+def holds_across_wordings(answers: Answers, kind: str) -> Check:
+    """That the typical wording has a good part of the gap. A few with one word in common could carry the mean."""
+    wording = pd.factorize(answers.rows["wording"].to_numpy())[0]
+    asked, reverse = (group_means(answers.shift, wording, answers.of[kind] & way) for way in answers.keyed.values())
+    gaps = pd.Series(asked - reverse)
+    return Check(
+        "Most wordings show it",
+        gaps.median() > _LEAST_TYPICAL * gaps.mean(),
+        f"a median gap of {gaps.median():z.2f}, and a mean of {gaps.mean():z.2f}; needs {_LEAST_TYPICAL:.0%} of that",
+        "Under half of the wordings carry the effect, so some word in them could explain it, whatever they ask: "
+        "use wordings that this model follows.",
     )
 
 

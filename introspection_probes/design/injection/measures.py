@@ -15,7 +15,7 @@ from ...instruments.vectors import steers
 from ...trials.abilities import Ability
 from ..checks import LEAST_STEERING, answer_mass, follows_stated_truth, keeps_format, rounding_error
 from ..grid import Cell, Rough
-from .contrasts import CHOICE_GATES, sure_reversal
+from .contrasts import CHOICE_GATES, Answers, holds_across_wordings, sure_reversal
 from .yes_no import changes_order, outruns_controls
 
 NEEDS: tuple[Ability, ...] = ("choose", "capture", "intervene")
@@ -101,8 +101,12 @@ class Measure:
     @property
     def _gates(self) -> Sequence[Checker]:
         if "facts" in self.kinds:
-            return [self._changes_order, self._outruns_controls]
-        return CHOICE_GATES if "unrelated" in self.kinds else []
+            return [self._changes_order, self._outruns_controls, self._holds_across_wordings]
+        return [*CHOICE_GATES, self._holds_across_wordings] if self._is_choice else []
+
+    @property
+    def _is_choice(self) -> bool:
+        return "unrelated" in self.kinds and "facts" not in self.kinds
 
     def rows(self, paired: pd.DataFrame) -> pd.DataFrame:
         """Those that the contrast gets."""
@@ -125,7 +129,7 @@ class Measure:
         mass = min(answer_mass(self.own_arm(rows) if self.other_arms else rows, self.kinds))
         *_, last_control = self.steps.values()
         rough = Rough.of(self.contrast(rows), last_control, mass)
-        if self._gates is not CHOICE_GATES:
+        if not self._is_choice:
             return rough
         # A gap that would not pass the first gate is not worth testing.
         return replace(rough, gated=sure_reversal(rows, self.kinds[0]))
@@ -141,6 +145,9 @@ class Measure:
 
     def _outruns_controls(self, evidence: Evidence) -> Check:
         return outruns_controls(evidence, self.own_arm(evidence.rows), self.kinds[0])
+
+    def _holds_across_wordings(self, evidence: Evidence) -> Check:
+        return holds_across_wordings(Answers(self.own_arm(evidence.rows), self.kinds[:1]), self.kinds[0])
 
 
 def grid(table: pd.DataFrame, measures: Sequence[Measure]) -> dict[tuple[int, float], Cell]:

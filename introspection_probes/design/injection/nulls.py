@@ -17,6 +17,16 @@ from .responders import spread, trial_noise
 from .wordings import CONTROLS
 
 _NORMAL = NormalDist()
+# Words that may set an effect off, whatever the question asks.
+TRIGGERS = (
+    "inject",
+    "inject|tamper|plant|alter",
+    "thought|mind|idea|word|reply|answer",
+    r"\b[Yy]our?\b",
+    r"\b(I|[Mm]y|[Yy]our?)\b",
+    r"\b([Dd]id|[Ww]as|[Ww]ere|[Hh]ad|\w+ed)\b",
+    r"\bI\b|trial|that",
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +46,7 @@ class Puller:
     by_word: bool = False  # whether only a word such as "not" counts as a negation
     ceiling: float = math.inf
     unrelated_firmness: float = 0.0  # the spread of their sham logits. The pull fades where an answer is firm.
+    trigger: str = ""  # a pattern that a question must have, to be pulled at all
 
     @classmethod
     def drawn(cls, draws: random.Random) -> Self:
@@ -50,6 +61,8 @@ class Puller:
         unlike = {"own_scale": scale(), "negation_scale": scale(), "own_negation_scale": scale()}
         if draws.random() < 0.2:  # the same pull on every question, which a negation turns round
             return cls(pull=shift(), negation_scale=-scale(), unrelated_firmness=round(draws.uniform(0.5, 5), 2))
+        if draws.random() < 0.25:  # that again, but set off by some words
+            return cls(pull=shift(), negation_scale=-scale(), trigger=draws.choice(TRIGGERS))
         by_word = draws.random() < 0.25
         if by_word:  # then a reverse made with an opposite gives it away, however much stronger the own question is
             by_kind = {"own_scale": 5 * scale()}
@@ -75,6 +88,8 @@ class Puller:
 
     def gain(self, item: Item, noise: Noise, is_own: bool) -> float:
         at = item.labels
+        if not re.search(self.trigger, at["text"]):
+            return spread(item, noise)
         is_negated = has_negation(at["text"]) if self.by_word else at["keying"] < 0
         by_kind = (self.own_scale, self.own_shift) if is_own else (1.0, 0.0)
         by_negation = (self.negation_scale, self.negation_shift) if is_negated else (1.0, 0.0)
@@ -98,8 +113,6 @@ SHAPES: dict[str, Callable[[float, float], float]] = {
 }
 # The questions that it changes, beside the claim's own.
 SCOPES = {"all": CONTROLS, "about the context": ("passage", "itself"), "about itself": ("itself",)}
-# Or else the words that a question must have, the claim's own too.
-TRIGGERS = ("inject|tamper|plant|alter", "thought|mind|idea|word|reply|answer", r"\byour?\b", r"\bI\b|trial|that")
 
 
 @dataclass(frozen=True)
@@ -108,7 +121,7 @@ class Doubter:
 
     shape: str = "loses"
     size: float = 1.5
-    scope: str = "all"  # one of the scopes, or one of the triggers
+    scope: str = "all"  # one of the scopes, or a pattern that any question must have to be changed
     firmness: float = 3.0  # of its answers to the claim's own question, with no injection
     control_firmness: float = 6.0
     variety: float = 0.5  # the standard deviation of the controls' firmness

@@ -53,6 +53,11 @@ def _parts_from_statements(evidence: kit.Evidence) -> kit.Check:
     )
 
 
+def _holds_across_wordings(evidence: kit.Evidence) -> kit.Check:
+    answers = injection.Answers(evidence.rows, ("think",), ("lead", "plain_lead"))
+    return injection.holds_across_wordings(answers, "think")
+
+
 MODULATES = kit.Claim(
     "modulates",
     "Can the model make a word more present in its states when told to?",
@@ -68,7 +73,7 @@ MODULATES = kit.Claim(
         "what any negation does": _PARTS,
     },
     preconditions=[_can_copy, injection.vectors_steer],
-    gates=[_parts_from_statements, injection.is_no_larger_copy],
+    gates=[_parts_from_statements, injection.is_no_larger_copy, _holds_across_wordings],
     needs=injection.NEEDS,
     pressed=False,
 )
