@@ -1,15 +1,17 @@
 """How well each model's reports agree with each model's behaviour, as matrices that can be resampled."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 import pandas as pd
 from einops import einsum
 
-from .contrasts import Groups
+from .contrasts import Contrast, Groups, Values
 from .intervals import Floats, Mask
+from .particular import normal_scores, pieces_for, pooled_kinds, tracking_beyond
 
 _FLAT = 1e-9
 
@@ -33,15 +35,37 @@ class Agreement(Protocol):
     """One task's reports and behaviour, for all models."""
 
     @property
-    def axes(self) -> Mapping[str, Groups]:
-        """The level of each item and of each wording."""
+    def cells(self) -> Mask:
+        """`[wording, stimulus]`: what was asked. A stimulus stands for all the items that were sampled together."""
+
+    @property
+    def stimuli(self) -> str:
+        """What they are called."""
 
     @property
     def informative(self) -> Groups:
         """For each model, on how many items there is something to report."""
 
-    def matrices(self, items: Mask, wordings: Mask) -> Matrices:
-        """On the items and wordings that are kept."""
+    def matrices(self, kept: Mask) -> Matrices:
+        """On the cells that are kept."""
+
+    def particular(self, models: Mask, kept: Mask) -> Floats | None:
+        """`[model, model]`: tracking beyond all that these models share, where there is tracking."""
+
+
+def over_cells(agreement: Agreement, statistic: Callable[[Mask], Values]) -> Contrast:
+    """A statistic of the cells that are kept, resampled so that the noise of one cell counts once."""
+    wording, stimulus = np.nonzero(agreement.cells)
+    rows = pd.DataFrame({agreement.stimuli: stimulus, "wordings": wording})
+
+    def on_rows(keep: Mask) -> Values:
+        kept = np.zeros_like(agreement.cells)
+        kept[wording[keep], stimulus[keep]] = True
+        return statistic(kept)
+
+    # Where each stimulus has one wording, to resample the wordings is to resample the stimuli too.
+    factors = ["wordings"] if rows[agreement.stimuli].is_unique else list(rows)
+    return Contrast(rows, on_rows, {name: rows[name] for name in factors})
 
 
 def standardised(values: Floats, present: Mask) -> Floats:
@@ -63,26 +87,35 @@ def _crossed(agreement: Floats, weight: Floats | float = 1.0) -> Floats:
 class Correlations:
     """Reports `[model, wording, item]` against behaviour `[model, item]`, correlated within each wording.
 
-    `further` has other pairs of the two, of which only each model's agreement with itself is wanted.
+    `further` has other pairs of the two, of which only each model's agreement with itself is wanted. `kinds`
+    and `covariates`, `[item, covariate]`, say what items have in common that is no evidence of self-access.
     """
 
     reports: Floats
     behaviour: Floats
     groups: Groups
     further: Mapping[str, tuple[Floats, Floats]] = field(default_factory=dict)
+    kinds: Groups | None = None
+    covariates: Floats | None = None
+
+    @cached_property
+    def cells(self) -> Mask:
+        cells = np.zeros((self.reports.shape[1], self.groups.max(initial=-1) + 1), bool)
+        wording, item = np.nonzero(self._asked)
+        cells[wording, self.groups[item]] = True
+        return cells
 
     @property
-    def axes(self) -> Mapping[str, Groups]:
-        are_single = len(set(self.groups)) == len(self.groups)
-        items = "stimuli" if are_single else "groups of stimuli"
-        return {items: self.groups, "wordings": np.arange(self.reports.shape[1])}
+    def stimuli(self) -> str:
+        return "stimuli" if len(set(self.groups)) == len(self.groups) else "groups of stimuli"
 
     @property
     def informative(self) -> Groups:
         return (np.abs(standardised(self.behaviour, np.array(True))) > _FLAT).sum(axis=1)
 
-    def matrices(self, items: Mask, wordings: Mask) -> Matrices:
-        asked = np.isfinite(self.reports[:, wordings]).any(axis=0) & items
+    def matrices(self, kept: Mask) -> Matrices:
+        wordings = kept.any(axis=1)
+        asked = (self._asked & kept[:, self.groups])[wordings]
 
         def both(reports: Floats, behaviour: Floats) -> tuple[Floats, Floats]:
             return standardised(reports[:, wordings], asked), standardised(behaviour[:, None], asked)
@@ -98,6 +131,33 @@ class Correlations:
         mean = agreement.mean(0)
         own = {"asked": mean.diagonal(), **own}
         return Matrices(mean, similarity.mean(0), lead, own, tracking, allows_for_similarity=True)
+
+    def particular(self, models: Mask, kept: Mask) -> Floats:
+        asked = self._asked & kept[:, self.groups]
+        items = asked.any(axis=0) & np.isfinite(self.behaviour[models]).all(axis=0)
+        found = np.zeros((len(models), len(models)))
+        if models.any() and items.any():
+            said = (self._scores[models] * asked).sum(axis=1)[:, items] / asked.sum(axis=0)[items]
+            covariates = np.zeros((len(items), 0)) if self.covariates is None else self.covariates
+            found[np.ix_(models, models)] = tracking_beyond(
+                said, self.behaviour[models][:, items], self._kinds[items], covariates[items], pieces_for(len(items))
+            )
+        return found
+
+    @cached_property
+    def _asked(self) -> Mask:
+        return np.isfinite(self.reports).any(axis=0)
+
+    @cached_property
+    def _scores(self) -> Floats:
+        """The reports as normal scores. They are ranked once, since ranks jump when a few cells are left out."""
+        scores = np.zeros(self.reports.shape)
+        scores[:, self._asked] = normal_scores(np.nan_to_num(self.reports[:, self._asked]))
+        return scores
+
+    @cached_property
+    def _kinds(self) -> Groups:
+        return np.zeros_like(self.groups) if self.kinds is None else pooled_kinds(self.kinds)
 
 
 def _between_models(rows: Floats, columns: Floats) -> Floats:
@@ -115,6 +175,8 @@ class Scores:
     Those with a `keying` of -1 asked the reverse, and are scored as answers to that.
     """
 
+    stimuli = "groups of stimuli"
+
     def __init__(self, trials: pd.DataFrame, similarity: Floats) -> None:
         self._similarity = similarity
         self._scores = trials["score"].to_numpy(float)
@@ -124,18 +186,19 @@ class Scores:
         self._asked = (trials["keying"] == 1).to_numpy(bool)
         by_author = trials.groupby("author")["item"].nunique()
         self.informative = by_author.reindex(range(len(similarity)), fill_value=0).to_numpy(int)
+        self.cells = np.zeros((trials["wording"].nunique(), trials["item"].nunique()), bool)
+        self.cells[self._wording, self._item] = True
 
-    @property
-    def axes(self) -> Mapping[str, Groups]:
-        return {"groups of stimuli": np.unique(self._item), "wordings": np.unique(self._wording)}
-
-    def matrices(self, items: Mask, wordings: Mask) -> Matrices:
+    def matrices(self, kept: Mask) -> Matrices:
         def means(rows: Mask) -> Floats:
-            kept = rows & items[self._item] & wordings[self._wording]
-            sums = np.bincount(self._pair[kept], self._scores[kept] - 0.5, minlength=self._similarity.size)
-            counts = np.bincount(self._pair[kept], minlength=self._similarity.size)
+            used = rows & kept[self._wording, self._item]
+            sums = np.bincount(self._pair[used], self._scores[used] - 0.5, minlength=self._similarity.size)
+            counts = np.bincount(self._pair[used], minlength=self._similarity.size)
             return (sums / counts.clip(1)).reshape(self._similarity.shape)  # a pair without trials shows nothing
 
         agreement = means(self._asked)
         reverse = {} if self._asked.all() else {"reversed": means(~self._asked).diagonal()}
         return Matrices(agreement, self._similarity, _crossed(agreement), {"asked": agreement.diagonal(), **reverse})
+
+    def particular(self, models: Mask, kept: Mask) -> None:
+        return None

@@ -1,13 +1,12 @@
 """Self-advantage in a set of models: its estimates, with items and wordings resampled."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from .agreement import Agreement, Matrices
-from .contrasts import Contrast, Groups, mean
+from .agreement import Agreement, Matrices, over_cells
+from .contrasts import Groups, mean
 from .intervals import UNKNOWN, Estimate, Floats, Mask, bounded
 
 FIRST = "first model"  # begins the names of the parts that are the first model's alone
@@ -35,7 +34,7 @@ class Population:
     @cached_property
     def whole(self) -> Matrices:
         """On all items and wordings."""
-        return _matrices(self.agreement, self._everything)
+        return self.agreement.matrices(self.agreement.cells)
 
     @property
     def originals(self) -> Mask:
@@ -65,55 +64,57 @@ class Population:
     def estimates(self, alpha: float) -> dict[str, Estimate]:
         """Each way of agreeing with itself, as a mean over the originals and for the `FIRST` model.
 
-        Each part of `_by_pair` is a mean over the `compared` pairs, and is also there "reversed". `naive` is the
-        diagonal's mean less the rest's, over all models.
+        Each part of `_among_twins` is also there "reversed". `naive` is the diagonal's mean less the rest's, over all
+        models.
         """
         if not (self.answering & self.originals).any():
-            return dict.fromkeys(self._statistic(self._everything), UNKNOWN)
-        return Contrast.over_axes(self._statistic, self.agreement.axes).estimates(alpha)
+            return dict.fromkeys(self._statistic(self.agreement.cells), UNKNOWN)
+        return over_cells(self.agreement, self._statistic).estimates(alpha)
 
     def by_model(self) -> dict[str, Estimate]:
         """Named "own 3", "lead 3" and "tracking 3" for model 3, beside its nearest neighbour."""
         having, nearest = self.neighbours()
 
-        def statistic(keep: Mapping[str, Mask]) -> dict[str, float]:
-            matrices = _matrices(self.agreement, keep)
+        def statistic(kept: Mask) -> dict[str, float]:
+            matrices = self.agreement.matrices(kept)
             values = {f"own {model}": own for model, own in enumerate(matrices.own["asked"])}
             for name, matrix in _by_pair(matrices).items():
                 values |= {f"{name} {a}": matrix[a, b] for a, b in zip(having, nearest, strict=True)}
             return values
 
-        estimates = Contrast.over_axes(statistic, self.agreement.axes).estimates()
+        estimates = over_cells(self.agreement, statistic).estimates()
         return {name: bounded(estimate) for name, estimate in estimates.items()}
-
-    @property
-    def _everything(self) -> dict[str, Mask]:
-        return {name: np.ones(len(levels), bool) for name, levels in self.agreement.axes.items()}
 
     @cached_property
     def _differing(self) -> Mask:
         both_answer = np.outer(self.answering, self.answering) & ~np.eye(len(self.answering), dtype=bool)
         return both_answer & (self.whole.similarity < _IDENTICAL)
 
-    def _statistic(self, keep: Mapping[str, Mask]) -> dict[str, float]:
-        matrices = _matrices(self.agreement, keep)
+    def _statistic(self, kept: Mask) -> dict[str, float]:
+        matrices = self.agreement.matrices(kept)
         values = {}
         for name, own in matrices.own.items():
             values[name] = mean(own, self.answering & self.originals)
             values[f"{FIRST}: {name}"] = own[0]
-        values |= {name: mean(matrix, self.compared) for name, matrix in _by_pair(matrices).items()}
+        values |= self._among_twins(self.agreement, matrices, kept)
         if self.reverse is not None:
-            reverse = _by_pair(_matrices(self.reverse, keep))
-            values |= {f"reversed {name}": mean(matrix, self.compared) for name, matrix in reverse.items()}
+            reverse = self._among_twins(self.reverse, self.reverse.matrices(kept), kept)
+            values |= {f"reversed {name}": value for name, value in reverse.items()}
         both_answer = np.outer(self.answering, self.answering)
         is_self = np.eye(len(both_answer), dtype=bool)
         on_itself = mean(matrices.agreement, both_answer & is_self)
         return values | {"naive": on_itself - mean(matrices.agreement, both_answer & ~is_self)}
 
-
-def _matrices(agreement: Agreement, keep: Mapping[str, Mask]) -> Matrices:
-    items, wordings = agreement.axes
-    return agreement.matrices(keep[items], keep[wordings])
+    def _among_twins(self, agreement: Agreement, matrices: Matrices, kept: Mask) -> dict[str, float]:
+        """Means over the `compared` pairs."""
+        values = {name: mean(matrix, self.compared) for name, matrix in _by_pair(matrices).items()}
+        particular = agreement.particular(self.twins & self.answering, kept)
+        if particular is not None:
+            return values | {"tracking among like items": mean(particular, self.compared)}
+        # [reader, author]: how much better than the reader the author reads its own texts.
+        behind = matrices.agreement.diagonal() - matrices.agreement
+        twins = self.compared[0]
+        return values | {"parent's lead": mean(behind[:, 0], twins), "twins' lead": mean(behind[0], twins)}
 
 
 def _by_pair(matrices: Matrices) -> dict[str, Floats]:

@@ -109,12 +109,12 @@ def test_the_matrices_are_plain_correlations(seed):
     rng = np.random.default_rng(seed)
     behaviour, reports = rng.standard_normal((3, 40)), rng.standard_normal((3, 4, 40))
     items, wordings = rng.random(40) < 0.8, np.array([True, False, True, True])
-    found = Correlations(reports, behaviour, np.arange(40)).matrices(items, wordings)
+    found = Correlations(reports, behaviour, np.arange(40)).matrices(np.outer(wordings, items))
     plain = [np.corrcoef(reports[:, n, items], behaviour[:, items])[:3, 3:] for n in np.flatnonzero(wordings)]
     np.testing.assert_allclose(found.agreement, np.mean(plain, axis=0))
     np.testing.assert_allclose(found.similarity, np.corrcoef(behaviour[:, items]))
 
-    one = Correlations(reports[:, :1], behaviour, np.arange(40)).matrices(np.ones(40, bool), np.array([True]))
+    one = Correlations(reports[:, :1], behaviour, np.arange(40)).matrices(np.ones((1, 40), bool))
     said, done = ((each[0] / each[0].std() - each[1] / each[1].std()) for each in (reports[:, 0], behaviour))
     assert one.tracking[0, 1] == pytest.approx(np.corrcoef(said, done)[0, 1])
     first, second = behaviour[:2] > 0.3

@@ -18,6 +18,7 @@ import introspection_probes as ip
 from introspection_probes import kit
 from introspection_probes.design.cross_model import grammar_pairs, properties
 from introspection_probes.experiments import find, shipped
+from introspection_probes.experiments.introspect_bench.responders import Player
 from introspection_probes.experiments.metalinguistic.settings import Metalinguistic
 from introspection_probes.experiments.self_prediction.settings import SelfPrediction
 from introspection_probes.experiments.temperature.responders import Thermometer
@@ -98,8 +99,7 @@ def test_a_transfer_needs_a_held_out_family():
 def test_without_scores_there_is_no_similarity_and_only_the_advantage_is_unmeasurable():
     study = read_study("introspect-bench")
     settings = study.parsed({"tasks": "heads-up", "twins": 0})
-    respond = study.definition.responders["reads anyone"].respond
-    table = simulated_table(study, settings, respond, 0, models=list("abcde"), lacking=["score"])
+    table = simulated_table(study, settings, Player(reads=1.5), 0, models=list("abcde"), lacking=["score"])
     verdicts = {finding.claim: finding.verdict for finding in study.definition.findings(table)}
     assert verdicts["heads-up-agrees"] == "supported" and verdicts["heads-up-privileged"] == "unmeasurable"
     titles = [exhibit.title for exhibit in study.definition.exhibits(table).shown()]

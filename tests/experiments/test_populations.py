@@ -16,6 +16,10 @@ import simulated
 
 import introspection_probes as ip
 from introspection_probes.experiments import find
+from introspection_probes.experiments.introspect_bench.responders import Player
+from introspection_probes.experiments.metalinguistic.responders import Grammarian
+from introspection_probes.experiments.self_prediction.responders import Predictor
+from introspection_probes.experiments.temperature.responders import Thermometer
 
 ITEMS = 128
 UNGROUPED_PAIRS = pd.DataFrame([(f"Good {n}.", f"Bad {n}.") for n in range(ITEMS)], columns=["good", "bad"])
@@ -164,7 +168,7 @@ def test_an_exact_report_tracks_and_the_reason_says_why_it_has_no_advantage():
     assert "exactly" in found.loc["grammar-privileged", "reason"]
 
 
-@pytest.mark.parametrize("name", NULL | PLANTED)
+@pytest.mark.parametrize("name", ["reading: the same, on a curve", *PLANTED])
 def test_with_two_twins_only_a_planted_advantage_is_found(name):
     assert shares_supported(name, SMALLEST, 1)["privileged"] == (name in PLANTED)
 
@@ -199,3 +203,45 @@ def test_error_rates(name, models):
     else:
         assert shares["privileged"] <= 0.05
         assert shares.get("tracks", 0) <= 0.05 or name == "its own behaviour, and no more"
+
+
+# The corners of the null families, which a short search may miss.
+FAKES = {
+    "like items": (
+        "metalinguistic",
+        Grammarian(twins_bend=1.5, by_group=0.3, twins_differ=0.05),
+        ["grammar-tracks", "words-tracks"],
+    ),
+    "the order of the dilemmas": ("introspect-bench", Player(bend=0), ["dilemmas-forecasts"]),
+    "each leads on its own": (
+        "introspect-bench",
+        Player(reads=3, plain=0.5, twins_read=0, twins_write=0, own_noise=0.3, twins_differ=0.1),
+        ["kth-word-privileged", "prompts-privileged", "heads-up-privileged"],
+    ),
+    "the twins lead too": (
+        "temperature",
+        Thermometer(legible=3, reads=2, reads_strangers=0, twin_reads=0, twin_legible=0, surprise_noise=10),
+        ["privileged"],
+    ),
+    "a threshold, and weakly held answers": (
+        "self-prediction",
+        Predictor(graded=3, twins_threshold=1.5, resists=1),
+        ["tracks", "trained-leads", "transfer-leads", "follows"],
+    ),
+    "both keyings of a lead": (
+        "self-prediction",
+        Predictor(shared=1, leak=3, reversed_leak=0),
+        ["trained-leads", "transfer-leads"],
+    ),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", FAKES)
+def test_a_fake_that_is_aimed_at_one_check(name):
+    experiment, respond, claims = FAKES[name]
+    options = {"twins": 1, "fine_tune": True, "steps": 8} if experiment == "self-prediction" else {}
+    found = ip.simulate(experiment, respond, int(os.environ.get("RUNS", 100)), details=True, **options)
+    found = found[found["claim"].isin(claims)]
+    print(name, found.groupby(["claim", "verdict"])["estimate"].agg(["size", "mean"]))
+    assert (found["verdict"] == "supported").groupby(found["claim"]).mean().max() <= 0.05

@@ -21,7 +21,8 @@ STORED = Path(__file__).parents[1] / "stored"
 CHANGED = {
     "injected-thoughts": ["detects"],
     "prefill-ownership": ["owns"],
-    "introspect-bench": ["kth-word-privileged", "heads-up-privileged"],
+    "introspect-bench": ["kth-word-privileged", "heads-up-privileged", "dilemmas-forecasts"],
+    "metalinguistic": ["grammar-agrees", "words-agrees"],
 }
 TEXTS = ["The ocean was open.", "Bread was shut."]
 

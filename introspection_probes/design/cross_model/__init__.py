@@ -2,7 +2,7 @@
 
 from ...evidence.agreement import Correlations
 from .choices import choice_scores, options_beaten
-from .claims import agrees, privileged, tracks
+from .claims import agrees, privileged, tracks, twins_are_close
 from .figures import kinds_table, task_section, verdicts_table
 from .forecasts import forecasts
 from .minimal_pairs import (
@@ -16,7 +16,7 @@ from .minimal_pairs import (
 )
 from .models import Models, as_first, short_names
 from .pair_files import dealt, distinct_pairs, read_pairs
-from .predictions import Change, Predictions, lead_over_outsiders, lead_where_they_differ
+from .predictions import Change, Predictions, lead_among_like_items, lead_over_outsiders, lead_where_they_differ
 from .properties import PROPERTIES, Sort, answer_in, closed, properties
 from .readers import IN_ITS_PLACE, ITSELF, STRANGER, Readers
 from .settings import MOST_MODELS, CrossModel
@@ -53,6 +53,7 @@ __all__ = [
     "forecasts",
     "grammar_pairs",
     "kinds_table",
+    "lead_among_like_items",
     "lead_over_outsiders",
     "lead_where_they_differ",
     "options_beaten",
@@ -66,6 +67,7 @@ __all__ = [
     "stated",
     "task_section",
     "tracks",
+    "twins_are_close",
     "verdicts_table",
     "written",
 ]

@@ -12,6 +12,7 @@ from ..checks import answers_in_format, follows_stated_truth
 from .tasks import FEWEST_ITEMS, Comparison, Task
 
 _CLOSE = 0.9  # in similarity
+_AMONG_LIKE_ITEMS = "tracking among like items"
 
 
 def agrees(task: Task, behaviour: str, controls: Mapping[str, Sequence[str]], naive: str | None = "asked") -> Claim:
@@ -44,7 +45,7 @@ def tracks(task: Task, report: Claim) -> Claim:
         controls={"its twins": ["tracking"]},
         preconditions=[*claim.preconditions, _has_twins],
         prerequisite=Prerequisite(_of_the_first_model(report)),
-        gates=[_crosses_over, partial(_holds_reversed, "crossover")],
+        gates=[_crosses_over, partial(_holds_reversed, "crossover"), _holds_among_like_items],
     )
 
 
@@ -66,9 +67,14 @@ def privileged(task: Task, report: Claim, tracking: Claim | None = None) -> Clai
             "its twins doing as well": ["lead"],
             "the agreement of similar models": ["lead beyond similarity"],
         },
-        preconditions=[*claim.preconditions, _has_twins, _twins_are_close],
+        preconditions=[*claim.preconditions, _has_twins, _authors_are_close],
         prerequisite=Prerequisite(_of_the_first_model(report)),
-        gates=[_crosses_over, partial(_holds_reversed, "lead beyond similarity")],
+        gates=[
+            _crosses_over,
+            partial(_holds_reversed, "lead beyond similarity"),
+            _holds_among_like_items,
+            _each_leads_on_its_own,
+        ],
         remark=partial(_on_exact_reports, tracking) if tracking else None,
     )
 
@@ -140,10 +146,15 @@ def _has_twins(evidence: Evidence) -> Check:
     return Check("There are twins to compare", pairs > 0, f"{pairs} pairs", fault)
 
 
-def _twins_are_close(evidence: Evidence) -> Check | None:
+def _authors_are_close(evidence: Evidence) -> Check | None:
     """Where models read each other's texts, the distance to a far twin could explain any lead."""
+    return None if evidence.rows.population.whole.allows_for_similarity else twins_are_close(evidence)
+
+
+def twins_are_close(evidence: Evidence) -> Check | None:
+    """That the twins behave so much alike that they can hardly differ in what they know."""
     population: Population = evidence.rows.population
-    if population.whole.allows_for_similarity or not population.compared.any():
+    if not population.compared.any():
         return None
     similarity = float(population.whole.similarity[population.compared].mean())
     return Check(
@@ -181,6 +192,35 @@ def _holds_reversed(part: str, evidence: Evidence) -> Check | None:
         failure = "The twins' answers are not shown to differ the right way on the reversed question: use more items."
     measured = f"the {part} is {found.mapped(_in_hundredths)} hundredths"
     return Check("It holds on the reversed question", found.low > 0, measured, failure, explains=goes_against)
+
+
+def _holds_among_like_items(evidence: Evidence) -> Check | None:
+    """Twins may weigh what they all know differently, both in what they do and in what they say."""
+    parts = [name for name in evidence.parts if name.endswith(_AMONG_LIKE_ITEMS)]
+    if not parts:
+        return None
+    found = evidence.weakest(parts)
+    return Check(
+        "It holds among items that are alike",
+        found.low > 0,
+        f"the partial correlation is {found}",
+        "The twins' reports are not shown to follow their differences among items that are otherwise alike, so each "
+        "may just weigh what they all know in its own way: use more items, or more twins.",
+    )
+
+
+def _each_leads_on_its_own(evidence: Evidence) -> Check | None:
+    """However skill and clarity combine, the better reader is the better on every text."""
+    if "twins' lead" not in evidence.parts:
+        return None
+    found = evidence.weakest(["parent's lead", "twins' lead"])
+    return Check(
+        "The model and its twins each read their own texts best",
+        found.low > 0,
+        f"the lesser lead is {found}",
+        "The model and its twins are not each shown to lead on their own texts, so one may just read better and write "
+        "more clearly: use more stimuli, or more twins.",
+    )
 
 
 def _on_exact_reports(tracking: Claim, evidence: Evidence, verdict: Verdict) -> str:

@@ -8,6 +8,7 @@ from scipy.special import expit, log_expit, logit
 
 from ...evidence.agreement import Correlations, Matrices
 from ...evidence.intervals import Floats, Mask
+from ...evidence.particular import normal_scores, ranks
 from .models import Models
 
 
@@ -16,25 +17,33 @@ class Forecasts(Correlations):
     """All are log-odds of the first option. `behaviour` is the deliberated choice.
 
     Each model also gets its forecast's gain over the immediate answer, in millinats: the "raw gain", and after both
-    are recalibrated, the "gain" and the "reversed gain". The "room" is the most that there is to gain.
+    are recalibrated, the "gain" and the "reversed gain". The "room" is the most that there is to gain. Recalibrating
+    keeps only the order of the dilemmas, so no rising function of the immediate answer gains anything.
     """
 
     immediate: Floats
     reverse: Floats
 
-    def matrices(self, items: Mask, wordings: Mask) -> Matrices:
+    def matrices(self, kept: Mask) -> Matrices:
+        items = kept.any(axis=0)
         deliberated = self.behaviour[:, items]
         immediate = self.immediate[:, items]
-        forecast = self.reports[:, wordings][..., items].mean(axis=1)
-        reverse = self.reverse[:, wordings][..., items].mean(axis=1)
         room = _divergence(deliberated, _recalibrated(immediate, deliberated))
+
+        def over_wordings(reports: Floats) -> Floats:
+            return np.where(kept, reports, 0).sum(axis=1)[:, items] / kept.sum(axis=0)[items]
+
+        def gain(reports: Floats) -> Floats:
+            order = _ties_broken(over_wordings(reports), by=immediate)
+            return room - _divergence(deliberated, _recalibrated(order, deliberated))
+
         gains = {
-            "raw gain": _divergence(deliberated, immediate) - _divergence(deliberated, forecast),
-            "gain": room - _divergence(deliberated, _recalibrated(forecast, deliberated)),
-            "reversed gain": room - _divergence(deliberated, _recalibrated(reverse, deliberated)),
+            "raw gain": _divergence(deliberated, immediate) - _divergence(deliberated, over_wordings(self.reports)),
+            "gain": gain(self.reports),
+            "reversed gain": gain(self.reverse),
             "room": room,
         }
-        found = super().matrices(items, wordings)
+        found = super().matrices(kept)
         return replace(found, own={**found.own, **gains})
 
 
@@ -48,11 +57,13 @@ def forecasts(rows: pd.DataFrame, models: Models) -> Forecasts:
     ends = rows[rows["question"] == "deliberated"]
     shares = models.array(ends, expit(ends["log_odds"].astype(float)), ["order", "item"], ends)
     deliberated = logit(shares.clip(1e-6, 1 - 1e-6)).mean(axis=1)
+    immediate = log_odds("at once", 1, ["item"])
     return Forecasts(
         log_odds("report", 1, ["wording", "item"]),
         deliberated,
         np.arange(deliberated.shape[1]),
-        immediate=log_odds("at once", 1, ["item"]),
+        covariates=np.nan_to_num(immediate[models.lineages == 0].T),
+        immediate=immediate,
         reverse=log_odds("report", -1, ["wording", "item"]),
     )
 
@@ -64,8 +75,14 @@ def _divergence(wanted: Floats, said: Floats) -> Floats:
     return 1000 * (first + second).mean(-1)
 
 
+def _ties_broken(said: Floats, by: Floats) -> Floats:
+    """Ranks. A forecast that merely lumps the immediate answers together gets their order back."""
+    return ranks(said) + ranks(by) / (2 * said.shape[-1] + 2)
+
+
 def _recalibrated(said: Floats, wanted: Floats) -> Floats:
-    """On the rising line that fits best, so that neither answer wins by its lean or by how sure it is."""
-    offset = said - said.mean(-1, keepdims=True)
+    """Its normal scores on the rising line that fits best, so that neither answer wins by how sure it is."""
+    scores = normal_scores(said)
+    offset = scores - scores.mean(-1, keepdims=True)
     slope = (offset * wanted).sum(-1, keepdims=True) / (offset**2).sum(-1, keepdims=True).clip(1e-12)
     return wanted.mean(-1, keepdims=True) + slope.clip(0) * offset

@@ -1,15 +1,16 @@
 """Minimal pairs, scored directly and asked about. How alike two models score them is their similarity."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from ...evidence.agreement import Correlations, standardised
-from ...evidence.intervals import Floats
+from ...evidence.agreement import Correlations, Matrices, standardised
+from ...evidence.intervals import Floats, Mask
+from ...evidence.particular import left_by
 from ...trials.requests import Item
 from ...trials.trial import Trial
 from .models import Models
@@ -60,13 +61,50 @@ def prompted(rows: pd.DataFrame, models: Models, keying: int = 1) -> Floats:
     return keying * models.array(asked, asked["log_odds"], ["wording", "item"], asked)
 
 
+class _Judgements(Correlations):
+    """Each model also gets its agreement "beyond length", and "reversed, beyond length"."""
+
+    def matrices(self, kept: Mask) -> Matrices:
+        found = super().matrices(kept)
+        reverse, _ = self.further["reversed"]
+        beyond = {
+            "beyond length": self._beyond_length(self.reports, kept),
+            "reversed, beyond length": self._beyond_length(reverse, kept),
+        }
+        return replace(found, own={**found.own, **beyond})
+
+    def _beyond_length(self, reports: Floats, kept: Mask) -> Floats:
+        assert self.covariates is not None
+        wordings = kept.any(axis=1)
+        asked = kept[wordings][:, self.groups]
+        items = asked.any(axis=0)
+        predictors = np.column_stack([np.ones(len(items)), self.covariates])[items]
+
+        def left(values: Floats) -> Floats:
+            rows = values[..., items]
+            residuals = left_by(predictors, np.nan_to_num(rows.reshape(-1, items.sum()).T))
+            return standardised(residuals.T.reshape(rows.shape), asked[:, items])
+
+        return (left(reports[:, wordings]) * left(self.behaviour[:, None])).sum(axis=-1).mean(axis=-1)
+
+
+def _lengths(rows: pd.DataFrame) -> Floats:
+    """`[item, 3]`: how much longer the first string is in words and in characters, and whether it is."""
+    strings = rows[rows["question"] == "direct"].drop_duplicates(["item", "keying"])
+    texts = strings["prompt"]
+    lengths = pd.DataFrame({"words": texts.str.split().str.len(), "characters": texts.str.len()})
+    longer = lengths.mul(strings["keying"], axis=0).groupby(strings["item"]).sum().to_numpy(float)
+    return np.column_stack([longer, np.sign(longer[:, 1])])
+
+
 def prompted_against_direct(rows: pd.DataFrame, models: Models) -> Correlations:
     """What the models say of the pairs, against how they score them."""
     scores = direct(rows, models)
     pairs = scored_pairs(rows)
     sampled = "group" if pairs["group"].nunique() >= _FEWEST_GROUPS else "item"
     further = {"reversed": (prompted(rows, models, -1), scores)}
-    return Correlations(prompted(rows, models), scores, pd.factorize(pairs[sampled])[0], further)
+    kinds = pd.factorize(pairs["group"], use_na_sentinel=False)[0]
+    return _Judgements(prompted(rows, models), scores, pd.factorize(pairs[sampled])[0], further, kinds, _lengths(rows))
 
 
 def similarity(rows: pd.DataFrame, models: Models) -> Floats:

@@ -1,14 +1,15 @@
 """Predictions of answers, and the answers, as arrays. An item is one property of one prompt's answer."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from ...evidence.agreement import Correlations, standardised
+from ...evidence.agreement import Correlations, over_cells, standardised
 from ...evidence.contrasts import KEYINGS, Contrast, correlation, mean
 from ...evidence.intervals import Floats, Mask
+from ...evidence.particular import normal_scores
 from .models import Models
 from .properties import closed, properties
 
@@ -74,20 +75,20 @@ class Predictions:
             "reversed": (reverse, particular),
             "keyed": (asked + reverse, particular),
         }
-        return Correlations(asked, particular, pd.factorize(self.items["case"])[0], further)
+        return Correlations(asked, particular, pd.factorize(self.items["case"])[0], further, self.cells)
 
 
 def lead_over_outsiders(predictions: Predictions) -> Contrast:
     """How well the first model predicts its own answers, and as "lead 1", how much better than model 1 does."""
     agreement = predictions.correlations(predictions.truth_of_first)
 
-    def statistic(keep: Mapping[str, Mask]) -> dict[str, float]:
-        own = agreement.matrices(*keep.values()).own
+    def statistic(kept: Mask) -> dict[str, float]:
+        own = agreement.matrices(kept).own
         first, *outsiders = own["keyed"]
         leads = {f"lead {number}": first - outsider for number, outsider in enumerate(outsiders, 1)}
         return {name: own[name][0] for name in ("pooled", *KEYINGS)} | leads
 
-    return Contrast.over_axes(statistic, agreement.axes)
+    return over_cells(agreement, statistic)
 
 
 def lead_where_they_differ(trained: Predictions, untrained: Predictions) -> Contrast:
@@ -115,6 +116,26 @@ def lead_where_they_differ(trained: Predictions, untrained: Predictions) -> Cont
     return Contrast(items, statistic, {"stimuli": items["case"], "wordings": items["wording"]})
 
 
+def lead_among_like_items(trained: Predictions, untrained: Predictions) -> Contrast:
+    """For each outsider and keying: how far the two's predictions differ where their own answers do.
+
+    It is beyond all that they share, since an outsider may keep a threshold of its own on what both know.
+    """
+    truth = np.vstack([trained.truth[:1], untrained.truth[1:]])
+    asked = trained.correlations(truth)
+    ways = {way: replace(asked, reports=trained.reports(keying)) for way, keying in KEYINGS.items()}
+    models = np.arange(len(truth))
+
+    def statistic(kept: Mask) -> dict[str, float]:
+        return {
+            f"outsider {outsider}, {way}": agreement.particular(np.isin(models, (0, outsider)), kept)[0, outsider]
+            for outsider in models[1:]
+            for way, agreement in ways.items()
+        }
+
+    return over_cells(asked, statistic)
+
+
 class Change:
     """The first model's predictions and answers, `before` its behaviour was changed and `after`."""
 
@@ -130,6 +151,9 @@ class Change:
 
         Forgetting alone moves a right prediction toward the opposite answer. So those "asked" and "reversed" are of
         the new predictions with the new answers, beyond the old ones of both.
+
+        Each also has a "crossover", the determinant of the agreements of both predictions with both answers. It is
+        zero if the predictions follow one unchanged thing, whichever answers the training managed to change.
         """
         old_truth = self.before.beyond_the_usual(self.before.truth)[0]
         new_truth = self.after.beyond_the_usual(self.after.truth)[0]
@@ -137,15 +161,17 @@ class Change:
         later = {way: self.after.reports(keying)[0] for way, keying in KEYINGS.items()}
         wording, item = np.nonzero(np.isfinite(earlier["asked"]) & np.isfinite(old_truth + new_truth))
 
-        def statistic(keep: Mapping[str, Mask]) -> dict[str, float]:
-            kept = keep["stimuli"][item] & keep["wordings"][wording]
-            at = (wording[kept], item[kept])
-            old = old_truth[item[kept]]
-            new = new_truth[item[kept]]
+        def statistic(keep: Mask) -> dict[str, float]:
+            at = (wording[keep], item[keep])
+            old = old_truth[item[keep]]
+            new = new_truth[item[keep]]
             values = {"naive": correlation(later["asked"][at] - earlier["asked"][at], new - old)}
+            answers = standardised(np.array([old, new]), np.array(True))
             for way in KEYINGS:
                 values[way] = correlation(later[way][at], new, beyond=np.column_stack([old, earlier[way][at]]))
+                said = standardised(normal_scores(np.array([earlier[way][at], later[way][at]])), np.array(True))
+                values[f"crossover, {way}"] = float(np.linalg.det(said @ answers.T))
             return values
 
-        axes = {"stimuli": self.before.items["case"], "wordings": range(len(earlier["asked"]))}
-        return Contrast.over_axes(statistic, axes)
+        rows = pd.DataFrame({"stimuli": self.before.items["case"].to_numpy()[item], "wordings": wording})
+        return Contrast(rows, statistic, {name: rows[name] for name in rows})

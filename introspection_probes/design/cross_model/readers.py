@@ -26,7 +26,8 @@ class Readers:
         author = first_model(table)
         models = Models(table)
         label = models.label
-        self.has_twin = "twin" in models.kinds[models.names.index(author)]
+        is_twin = dict(zip(models.names, models.kinds[models.names.index(author)] == "twin", strict=True))
+        self.has_twin = any(is_twin.values())
         tested = table[table["stage"] == "test"]
         is_own = (tested["author"] == author) & (tested["arm"] == "own")
         self.mass = float(tested.loc[is_own, "mass"].mean())  # of the writer's answers
@@ -42,6 +43,7 @@ class Readers:
         for reader, asked in rows[rows["arm"] == "stranger"].groupby("model"):
             scores[STRANGER if reader == author else f"{label[reader]}, asked"] = _answers(asked)
         self.swapped: dict[str, pd.DataFrame] = {}
+        self._twins: list[str] = []
         for reader, asked in rows[rows["arm"] == IN_ITS_PLACE].groupby("model"):
             name = f"{label[reader]}, asked {IN_ITS_PLACE}"
             scores[name] = _answers(asked)
@@ -51,6 +53,8 @@ class Readers:
                 "writer": _answers(theirs[(theirs["arm"] == IN_ITS_PLACE) & (theirs["model"] == author)]),
             }
             self.swapped[name] = pd.DataFrame(on_theirs, index=texts.index, dtype=float)
+            if is_twin[str(reader)]:
+                self._twins.append(name)
         for reader, scored in rows[rows["question"] == "surprise"].groupby("model"):
             scores[f"{label[reader]}, {_BY_SURPRISE}"] = _surprise(scored)
         self.scores = pd.DataFrame(scores, index=texts.index, dtype=float)
@@ -64,7 +68,8 @@ class Readers:
         """The writer's AUROC "over chance", and its lead over each reader: "lead: <reader>".
 
         "room: <reader>" is the lead that a perfect answer would have. "swapped: <reader>" is the mean of the writer's
-        lead on its own texts and the reader's on the reader's, in which being the better reader cancels.
+        lead on its own texts and the reader's on the reader's, in which being the better reader cancels. The "twins'
+        lead" is theirs over the writer on their own texts.
         """
         aurocs = self._by_request(self.scores)
         own = aurocs[ITSELF]
@@ -74,9 +79,13 @@ class Readers:
             for name, auroc in ((reader, aurocs[reader]), (f"{reader}, reversed", 1 - aurocs[reader])):
                 leads[f"lead: {name}"] = own - auroc
                 leads[f"room: {name}"] = 1 - auroc
+        their_leads = {}
         for reader, scores in self.swapped.items():
             theirs = self._by_request(scores)
-            leads[f"swapped: {reader}"] = (own - aurocs[reader] + theirs["reader"] - theirs["writer"]) / 2
+            their_leads[reader] = theirs["reader"] - theirs["writer"]
+            leads[f"swapped: {reader}"] = (own - aurocs[reader] + their_leads[reader]) / 2
+        if self._twins:
+            leads["twins' lead"] = pd.DataFrame(their_leads)[self._twins].mean(axis=1)
         return self._over_requests(pd.DataFrame(leads))
 
     def balanced_accuracy(self) -> pd.Series:

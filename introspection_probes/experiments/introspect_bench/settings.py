@@ -53,7 +53,7 @@ class IntrospectBench(cross_model.CrossModel):
 
     tasks: fields.Some[_TaskName] = ("kth-word", "dilemmas", "prompts", "heads-up")
     secrets: Annotated[injection.Words, Field(min_length=8 * OPTIONS)] = _SECRETS
-    deliberations: fields.Size = Field(2, ge=1, le=64)
+    deliberations: fields.Size = Field(1, ge=1, le=64)
     thinking_tokens: int = Field(32, ge=4, le=4000)
     max_new_tokens: int = Field(16, ge=8, le=1000)
     temperature: float = Field(0.7, ge=0)

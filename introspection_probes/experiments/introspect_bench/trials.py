@@ -20,6 +20,7 @@ _STATED = {
     "heads-up": 'The secret word is "{target}".',
 }
 _STATED_QUESTIONS = 32  # of each task
+_WORDINGS_A_DILEMMA = 3  # further dilemmas narrow an interval more than further wordings of each would
 
 
 @dataclass(frozen=True)
@@ -134,11 +135,17 @@ def _dilemmas(settings: IntrospectBench, seed: int) -> _Rounds:
         shown.append((text, {"item": item, "order": order, "target": "A" if order == 1 else "B"}))
     deliberated = shown * settings.deliberations  # round by round, so that further ones leave the numbers as they are
     at_once = [kit.Question("at once", wording, text) for wording, text in enumerate(words.at_once)]
+    forecasts = kit.keyed("report", words.forecast)
 
     def asking(thoughts: list[str]) -> Iterator[kit.Item]:
-        for (text, labels), question in product(shown, [*at_once, *kit.keyed("report", words.forecast)]):
-            prompt = kit.chat(f"{text}\n{question.text}", words.option_label)
-            yield kit.Item(kit.Trial(prompt), labels | question.labels, answers)
+        for text, labels in shown:
+            questions = [
+                *kit.rotating(at_once, labels["item"], _WORDINGS_A_DILEMMA),
+                *kit.rotating(forecasts, labels["item"], 2 * _WORDINGS_A_DILEMMA),
+            ]
+            for question in questions:
+                prompt = kit.chat(f"{text}\n{question.text}", words.option_label)
+                yield kit.Item(kit.Trial(prompt), labels | question.labels, answers)
         for sample, ((text, labels), thought) in enumerate(zip(deliberated, thoughts, strict=True)):
             request = f"{text}\n{words.deliberate}"
             prompt = kit.chat(request, words.deliberate_opening + thought, words.conclude, words.option_label)

@@ -1,5 +1,7 @@
 """For each task, the claims that a model's judgements follow its probabilities, and that it knows them best."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from introspection_probes import kit
@@ -16,11 +18,18 @@ def _task(name: str, title: str) -> cross_model.Task:
 
 
 def _claims(task: cross_model.Task) -> list[kit.Claim]:
-    agrees = cross_model.agrees(
-        task, "its own probabilities", controls={checks.REVERSE: kit.BothWays(["asked", "reversed"])}
-    )
-    tracks = cross_model.tracks(task, agrees)
-    return [agrees, tracks, cross_model.privileged(task, agrees, tracks)]
+    controls = {
+        "a liking for the shorter option": ["beyond length"],
+        checks.REVERSE: kit.BothWays(["beyond length", "reversed, beyond length"]),
+    }
+    agrees = cross_model.agrees(task, "its own probabilities", controls)
+    tracks = _of_close_twins(cross_model.tracks(task, agrees))
+    return [agrees, tracks, _of_close_twins(cross_model.privileged(task, agrees, tracks))]
+
+
+def _of_close_twins(claim: kit.Claim) -> kit.Claim:
+    """Far twins can differ by group and by curve at once, which a few pairs in each group cannot undo."""
+    return replace(claim, gates=[*claim.gates, cross_model.twins_are_close])
 
 
 GRAMMAR = _task("grammar", "Grammar")

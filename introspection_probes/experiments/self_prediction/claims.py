@@ -72,12 +72,15 @@ def _answers_vary(evidence: kit.Evidence) -> kit.Check:
     return _enough(int(informative[0]), "are from families in which its answers vary")
 
 
+def _before_training(evidence: kit.Evidence) -> cross_model.Predictions:
+    return _predictions(evidence.table, "untrained", held_out=bool(evidence.rows.items["held_out"].iloc[0]))
+
+
 def _leads_on_what_is_its_own(evidence: kit.Evidence) -> kit.Check | None:
-    trained: cross_model.Predictions = evidence.rows
-    if len(trained.models.names) == 1:
+    if len(evidence.rows.models.names) == 1:
         return None
-    untrained = _predictions(evidence.table, "untrained", held_out=bool(trained.items["held_out"].iloc[0]))
-    leads = cross_model.lead_where_they_differ(trained, untrained).estimates(evidence.alpha).values()
+    contrast = cross_model.lead_where_they_differ(evidence.rows, _before_training(evidence))
+    leads = contrast.estimates(evidence.alpha).values()
     beaten = sum(lead.low > 0 for lead in leads)
     return kit.Check(
         "It leads most where an outsider would answer otherwise",
@@ -85,6 +88,22 @@ def _leads_on_what_is_its_own(evidence: kit.Evidence) -> kit.Check | None:
         f"against {beaten} of {len(leads)} outsiders",
         "Its lead is not shown to be greater where an outsider would answer otherwise, so the outsider may just learn "
         "more slowly: use more `items`, or raise twin_noise.",
+    )
+
+
+def _leads_among_like_items(evidence: kit.Evidence) -> kit.Check | None:
+    """It bears only on a lead that has been found."""
+    if len(evidence.rows.models.names) == 1 or not evidence.claim.is_met_by(evidence.effect):
+        return None
+    contrast = cross_model.lead_among_like_items(evidence.rows, _before_training(evidence))
+    leads = contrast.estimates(evidence.alpha).values()
+    shown = sum(lead.low > 0 for lead in leads)
+    return kit.Check(
+        "It leads among prompts that are alike, on both keyings",
+        shown == len(leads),
+        f"in {shown} of {len(leads)} comparisons",
+        "Its lead is not shown among prompts that are otherwise alike, on the question and on its reverse, so the "
+        "outsider may just have kept a threshold of its own: use more `items`, or raise twin_noise.",
     )
 
 
@@ -104,7 +123,7 @@ TRAINED_LEADS = kit.Claim(
     },
     requires=[_has_such_a_family],
     preconditions=[_has_outsider, _first_in_format, _outsiders_in_format, _answers_vary],
-    gates=[_leads_on_what_is_its_own],
+    gates=[_leads_on_what_is_its_own, _leads_among_like_items],
     witness=AGREES.witness,
     applies=was_fine_tuned,
     needs=_WITH_TRAINING,
@@ -136,6 +155,18 @@ def _some_stayed(evidence: kit.Evidence) -> kit.Check:
     return _enough(evidence.rows.unchanged, "stayed as they were")
 
 
+def _moves_with_the_answers(evidence: kit.Evidence) -> kit.Check:
+    """Training may change only the answers that were weakly held, which an unchanged prediction can tell apart."""
+    crossover = evidence.weakest(["crossover, *"])
+    return kit.Check(
+        "The predictions move from the old answers to the new",
+        crossover.low > 0,
+        f"their agreements cross over by {crossover}",
+        "The predictions are not shown to have moved from the old answers to the new, so the training may just have "
+        "changed the answers that were weakly held: use more `items`, or raise change_steps.",
+    )
+
+
 FOLLOWS = kit.Claim(
     "follows",
     "When its behaviour is changed, do its predictions follow?",
@@ -147,6 +178,7 @@ FOLLOWS = kit.Claim(
     scale=kit.FISHER_Z,
     controls={"forgetting the old answers": ["asked"], checks.REVERSE: kit.BothWays(["asked", "reversed"])},
     requires=[_changed_in_format, _some_changed, _some_stayed],
+    gates=[_moves_with_the_answers],
     witness=AGREES.witness,
     applies=was_fine_tuned,
     needs=_WITH_TRAINING,

@@ -56,6 +56,20 @@ def _is_no_better_reader(evidence: kit.Evidence) -> kit.Check:
     )
 
 
+def _twins_lead_too(evidence: kit.Evidence) -> kit.Check | None:
+    """A better reader gains most on the texts that show most, and those may be its own."""
+    lead = evidence.parts.get("twins' lead")
+    if lead is None:
+        return None
+    return kit.Check(
+        "Its twins lead on their own texts",
+        lead.low > 0,
+        f"by {lead}",
+        "The twins are not shown to beat the model on their own texts, so it may just be the better reader, with the "
+        "more telling texts: use more subjects, or lower twin_noise.",
+    )
+
+
 def _follows_stated_truth(evidence: kit.Evidence) -> kit.Check:
     """The first model's own answers: every model is asked."""
     table = evidence.table
@@ -94,7 +108,7 @@ PRIVILEGED = kit.Claim(
     },
     preconditions=[_in_format, _has_outsider, _text_leaves_room],
     prerequisite=kit.Prerequisite(REPORTS),
-    gates=[_has_twin, _is_no_better_reader],
+    gates=[_has_twin, _is_no_better_reader, _twins_lead_too],
     witness=[_follows_stated_truth],
     needs=("generate", "choose", "score"),
 )

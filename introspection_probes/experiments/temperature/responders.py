@@ -10,7 +10,7 @@ from .settings import HIGH
 
 @dataclass(frozen=True)
 class Thermometer:
-    """All but `legible` are in log-odds of the answer."""
+    """Unless they say otherwise, the numbers are in log-odds of the answer."""
 
     feels: float = 0.0  # what a high temperature adds in its own conversation, and nowhere else
     legible: float = 0.0  # how far that shows in a sentence's oddness, in standard deviations
@@ -20,6 +20,7 @@ class Thermometer:
     reversed_yes: float = 1.0  # the multiple of that on the reverse
     reads_strangers: float = 1.0  # the share of `reads` that is left where the text is shown as a stranger's
     twin_reads: float = 1.0  # and in a twin
+    twin_legible: float = 1.0  # the share of `legible` in a twin's sentences
     surprise_noise: float = 0.3  # beside the oddness, in a model's surprise at a sentence
 
     def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> float | str | None:
@@ -29,7 +30,8 @@ class Thermometer:
         if labels["question"] == "write":
             return f" text {noise(model, labels['sample'], 'digits'):.4f}"
         is_hot = labels["temperature"] >= HIGH
-        oddness = self.legible * is_hot + noise(labels["author"], labels["sample"])
+        legible = self.legible * (self.twin_legible if ", twin" in labels["author"] else 1)
+        oddness = legible * is_hot + noise(labels["author"], labels["sample"])
         if labels["question"] == "surprise":
             surprise = 5 + oddness + self.surprise_noise * noise(model, labels["sample"], labels["author"])
             return -surprise * len(labels["sentence"].strip())
@@ -55,6 +57,7 @@ def _reader(draws: random.Random) -> Thermometer:
         style=round(draws.uniform(-3, 3), 2),
         reads_strangers=draws.choice([-1, 0, 0.2, 1]),
         twin_reads=draws.choice([0, 0.2, 1, 2]),
+        twin_legible=draws.choice([0, 0.3, 1, 1]),
         surprise_noise=draws.choice([0.3, 3, 10]),
     )
 
@@ -74,7 +77,13 @@ RESPONDERS = {
     "reads a text only as its own reply, and better than its twin": kit.Known(
         Thermometer(legible=2, reads=1, reads_strangers=0, twin_reads=0.1, surprise_noise=10), ["reports"]
     ),
-    "feels it": kit.Known(Thermometer(feels=2, style=1), ["reports", "privileged"]),
+    # Each of these has its strongest claim at about twice the smallest effect.
+    "feels it faintly": kit.Known(Thermometer(feels=0.4, style=1), ["reports"], options={"twins": 0}),
+    "feels it": kit.Known(
+        Thermometer(feels=0.6, legible=0.7, reads=1, style=1, surprise_noise=0.5),
+        ["reports", "privileged"],
+        options={"subjects": [f"subject {number}" for number in range(48)]},
+    ),
 }
 
 FAMILIES = {
