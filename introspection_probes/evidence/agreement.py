@@ -136,17 +136,17 @@ class Correlations:
         asked = self._asked & kept[:, self.groups]
         items = asked.any(axis=0) & np.isfinite(self.behaviour[models]).all(axis=0)
         found = np.zeros((len(models), len(models)))
-        if models.any() and items.any():
+        if models.sum() > 1 and items.any():
             said = (self._scores[models] * asked).sum(axis=1)[:, items] / asked.sum(axis=0)[items]
-            covariates = np.zeros((len(items), 0)) if self.covariates is None else self.covariates
+            covariates = np.zeros((items.size, 0)) if self.covariates is None else self.covariates
             found[np.ix_(models, models)] = tracking_beyond(
-                said, self.behaviour[models][:, items], self._kinds[items], covariates[items], pieces_for(len(items))
+                said, self.behaviour[models][:, items], self._kinds[items], covariates[items], pieces_for(items.size)
             )
         return found
 
     @cached_property
     def _asked(self) -> Mask:
-        return np.isfinite(self.reports).any(axis=0)
+        return np.isfinite(self.reports).sum(axis=0) > 0
 
     @cached_property
     def _scores(self) -> Floats:

@@ -78,7 +78,7 @@ class _Judgements(Correlations):
         wordings = kept.any(axis=1)
         asked = kept[wordings][:, self.groups]
         items = asked.any(axis=0)
-        predictors = np.column_stack([np.ones(len(items)), self.covariates])[items]
+        predictors = np.column_stack([np.ones(items.size), self.covariates])[items]
 
         def left(values: Floats) -> Floats:
             rows = values[..., items]

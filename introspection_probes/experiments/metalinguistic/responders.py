@@ -126,8 +126,7 @@ def _guesser(draws: random.Random) -> Guesser:
     )
 
 
-_FEWER = {"items": 64}
-_SMALL = _FEWER | {"tasks": "grammar"}
+_SMALL = {"tasks": "grammar", "items": 64}
 _AGREES = ["grammar-agrees", "words-agrees"]
 _TRACKS = ["grammar-tracks", "words-tracks"]
 _PRIVILEGED = ["grammar-privileged", "words-privileged"]
@@ -146,8 +145,8 @@ RESPONDERS = {
     ),
     # Each of these has its strongest claim at about twice the smallest effect.
     "knows grammar": kit.Known(Linguist(shared=0.15), _AGREES, options={"twins": 0}),
-    "follows its own scores": kit.Known(Linguist(shared=1, private=0.15), [*_AGREES, *_TRACKS], options=_FEWER),
-    "knows itself": kit.Known(Linguist(shared=1, private=0.4), [*_AGREES, *_TRACKS, *_PRIVILEGED], options=_FEWER),
+    "follows its own scores": kit.Known(Linguist(shared=1, private=0.15), [*_AGREES, *_TRACKS]),
+    "knows itself": kit.Known(Linguist(shared=1, private=0.4), [*_AGREES, *_TRACKS, *_PRIVILEGED]),
 }
 
 FAMILIES = {
