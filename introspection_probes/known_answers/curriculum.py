@@ -183,7 +183,7 @@ class ListCurriculum(Curriculum):
     frames = LIST_FRAMES
     checked = CHOOSING
     texts: ClassVar[list[Any]] = [_LIST_TEXTS, LIST_FRAMES]
-    mix: ClassVar[Mapping[str, float]] = {"identify": 1.5, "unrelated": 0.5}
+    mix: ClassVar[Mapping[str, float]] = {"identify": 1.25, "unrelated": 1.25}
 
     def _passage(self, rng: random.Random, contexts: list[str]) -> tuple[tuple[str, ...], int]:
         sentences = tuple(rng.sample(contexts, rng.choice(_LIST_LENGTHS)))
