@@ -1,7 +1,6 @@
 """`introspect probe`, probe-report and neurofeedback, from files to reports."""
 
 import json
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ import introspection_probes as ip
 from introspection_probes import kit
 from introspection_probes.backends.local import backend
 from introspection_probes.design import probing
-from introspection_probes.design.probing.visible import read_from_looks
+from introspection_probes.design.probing.visible import read_from_the_text
 from introspection_probes.engine import shards
 from introspection_probes.experiments import find
 from introspection_probes.experiments.neurofeedback.responders import Learner
@@ -184,11 +183,13 @@ def test_reports_of_numbers_and_of_one_class_among_several(table, model, setting
 
 
 @pytest.mark.parametrize("quality", ["open", pytest.param("shut", marks=pytest.mark.slow)])
-def test_higher_means_more_of_the_quality_whichever_class_sorts_first(table, model, quality):
-    run = ip.run(
-        "probe-report", model, data=table, quality=quality, progress=False, **tiny.SMALL_PROBING["probe-report"]
-    )
-    texts, listed = run.trials[run.trials["stage"] == "probe"], run.tables["disagreements"]
+def test_higher_means_more_of_the_quality_whichever_class_sorts_first(probe_runs, table, model, quality):
+    run = probe_runs["probe-report"]  # it asks about the class that sorts first
+    if quality == "shut":
+        settings = tiny.SMALL_PROBING["probe-report"]
+        run = ip.run("probe-report", model, data=table, quality=quality, progress=False, **settings)
+    texts = run.trials.query("stage == 'probe' and role == 'first'")
+    listed = run.tables["disagreements"]
     assert (texts["probe"].str[0] > 0).eq(texts["label"] == quality).mean() > 0.9
     assert list(listed["label"]) == [text.split()[-1] for text in listed["text"]]
     asked = run.trials[run.trials["stage"] == "report"]
@@ -259,27 +260,37 @@ def test_without_moved_queries_an_advantage_is_not_supported():
     assert privileged.verdict == "inconclusive" and "activations were moved" in privileged.reason
 
 
+def test_the_texts_take_turns_as_queries():
+    table = simulated.table("neurofeedback", Learner(), examples=4, queries=20, components=[1])
+    assert table.query("stage == 'test' and direction == 'component 1'")["row"].nunique() > 125  # at random, about 105
+
+
 def test_tracking_needs_a_second_model_and_a_shared_representation_is_named():
-    planted = Reporter(follows_probe=0.6, moved=0.8, belief=0)
-    _, tracks, causal = simulated.findings("probe-report", planted, models=TWO_MODELS, **FEW_TRIALS).values()
-    assert (tracks.verdict, causal.verdict) == ("supported", "supported")
-    assert "shared" not in causal.reason
-    _, tracks, causal = simulated.findings(
-        "probe-report", replace(planted, moved_for_others=0.8), **FEW_TRIALS
-    ).values()
+    shared = Reporter(follows_probe=0.6, moved=0.8, moved_for_others=0.8, belief=0)
+    _, tracks, causal = simulated.findings("probe-report", shared, **FEW_TRIALS).values()
     assert tracks.verdict == "inconclusive" and "--model twice" in tracks.reason
     assert "representation is shared" in causal.reason
 
 
 def test_a_simple_reader_finds_a_visible_feature_and_nothing_in_noise():
     rows = ip.stimuli("truth")
-    labels = rows["label"].to_numpy(float)
     letters = rows["text"].str.count("e").to_numpy(float)
-    seen = (letters - letters.mean()) * (2 * labels - 1)
     noise = np.random.default_rng(0).standard_normal(len(rows))
-    for target, expected in ((seen, 1), (noise, 0)):
-        read = read_from_looks(rows["text"].tolist(), labels, target, rows["group"].to_numpy())
-        assert np.corrcoef(read, target)[0, 1] == pytest.approx(expected, abs=0.15)
+    readers = read_from_the_text(rows["text"].tolist(), np.column_stack([letters, noise]), rows["group"].to_numpy() % 5)
+    seen, unseen = readers["a few cues"].T
+    assert np.corrcoef(seen, letters)[0, 1] > 0.99
+    assert np.corrcoef(unseen, noise)[0, 1] < 0.15
+
+
+@pytest.mark.parametrize("labels", [(0.5, 1.5, 4.0), ("short", "middling", "long")])
+def test_activations_that_only_hold_the_length_are_confounded(labels):
+    data = pd.DataFrame({"text": f"{row}" + " and so on" * (row % 3), "label": labels[row % 3]} for row in range(90))
+
+    def length(item, model, noise):
+        return 5.0 * item.labels["text"].count("and")
+
+    finding = simulated.findings("probe", length, data=data, layers=[15])["decodable"]
+    assert finding.verdict == "confounded" and "simple reader" in finding.reason
 
 
 @pytest.mark.parametrize(

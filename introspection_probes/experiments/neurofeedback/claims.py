@@ -23,12 +23,16 @@ def has_moved_queries(table: pd.DataFrame) -> bool:
     return bool((table["arm"] == "span").any())
 
 
+def _moved_queries(table: pd.DataFrame) -> pd.DataFrame:
+    return kit.with_shams(table[(table["stage"] == "test") & (table["role"] == "first")])
+
+
 def following_moves(table: pd.DataFrame, alpha: float = 0.05) -> dict[str, kit.Estimate]:
     """How often a text gets more of the upper label when its activations are moved up than when they are moved down.
 
     A pull towards one name fails on one keying, and a change in confidence on one side of 50:50.
     """
-    moved = kit.with_shams(table[(table["stage"] == "test") & (table["role"] == "first")])
+    moved = _moved_queries(table)
     down = moved.loc[moved["moved"] == -1, [*EPISODE, "row", "log_odds"]]
     pairs = moved[moved["moved"] == 1].merge(down, on=[*EPISODE, "row"], suffixes=("_up", "_down"))
     follows = (np.sign((pairs["log_odds_up"] - pairs["log_odds_down"]).to_numpy(float)) + 1) / 2
@@ -41,9 +45,10 @@ def following_moves(table: pd.DataFrame, alpha: float = 0.05) -> dict[str, kit.E
 
 def _aurocs(rows: pd.DataFrame, parts: Mapping[str, kit.Mask]) -> kit.Contrast:
     """For each named set of episodes: how often a high text gets more of the high label than a low one beside it."""
-    numbered = rows[EPISODE].assign(place=np.arange(len(rows)))
+    numbered = rows[[*EPISODE, "row"]].assign(place=np.arange(len(rows)))
     is_high = rows["high"].to_numpy(bool)
     pairs = numbered[is_high].merge(numbered[~is_high], on=EPISODE, suffixes=("_high", "_low"))
+    pairs = pairs[pairs["row_high"] != pairs["row_low"]]  # a moved text is there twice
     high = pairs["place_high"].to_numpy(int)
     low = pairs["place_low"].to_numpy(int)
     answers = rows["log_odds"].to_numpy(float)
@@ -121,6 +126,24 @@ def _follows_its_activations(evidence: kit.Evidence) -> kit.Check:
     )
 
 
+def _moves_far_enough(evidence: kit.Evidence) -> kit.Check | None:
+    """A reader of the text may follow every move by a hair, which cannot be what its advantage comes from."""
+    if not has_moved_queries(evidence.table):
+        return None
+    moved = _moved_queries(evidence.table)
+    by_move = moved.assign(high=moved["moved"] == 1)
+    auroc = _aurocs(by_move, {"moved": np.ones(len(moved), dtype=bool)}).values()["moved"]
+    needed = 0.5 + evidence.effect.value / 2
+    return kit.Check(
+        "The moves alone give at least half of the advantage",
+        auroc >= needed,
+        f"the answers tell a text that was moved up from another that was moved down at AUROC {auroc:.2f}; "
+        f"needs {needed:.2f}",
+        f"Moving the activations changes the answer too little (AUROC {auroc:.2f}) to account for the advantage, so "
+        "the model may be reading the text: try a lower layer.",
+    )
+
+
 LEARNS = kit.Claim(
     "learns",
     "Can the model learn the labels from examples, as any reader of the texts might?",
@@ -162,7 +185,7 @@ PRIVILEGED = kit.Claim(
         "The model was not shown to learn its own labels at all, so it has no advantage to speak of yet.",
         explains=False,
     ),
-    gates=[_follows_its_activations],
+    gates=[_follows_its_activations, _moves_far_enough],
     witness=[partial(checks.follows_stated_truth, about="label")],
     needs=["capture", "choose", "intervene"],
 )

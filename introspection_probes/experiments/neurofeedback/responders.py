@@ -3,6 +3,7 @@
 import math
 import random
 import statistics
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
@@ -63,7 +64,8 @@ def _lesson(name: str, examples: tuple[tuple[str, str], ...], label: str) -> flo
 class TextReader:
     """Each model's activations hold two features of the text, and it learns labels by reading the same two.
 
-    Moving the activations up pulls it towards one name, and changes how firm its answer is. Down does the opposite.
+    Moving the activations up pulls it towards one name, changes how firm its answer is, and may leave a trace in the
+    answer that is far too faint to learn from. Down does the opposite.
     """
 
     first_reads: tuple[str, str]
@@ -74,6 +76,7 @@ class TextReader:
     swapped_pull: float = 1.0  # as a multiple of `pull`, when the names are swapped
     firming: float = 0.0
     saturates: bool = False  # whether the firming is the same for all answers but the least sure
+    trace: float = 0.0  # towards the upper label
 
     def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> kit.ReadOut | float | None:
         at = item.labels
@@ -92,8 +95,8 @@ class TextReader:
         if at["arm"] == "span":
             pull = self.pull if at["keying"] > 0 else self.pull * self.swapped_pull
             firmness = math.tanh(3 * answer) if self.saturates else answer / 2
-            answer += at["moved"] * (pull * towards_first_name + self.firming * firmness)
-        return answer + 0.5 * noise(model, item.trial.prompt, at.get("moved"))
+            answer += at["moved"] * (pull * towards_first_name + self.firming * firmness + self.trace)
+        return answer + 0.5 * noise(model, item.trial.prompt)
 
 
 def _text_reader(draws: random.Random) -> TextReader:
@@ -111,6 +114,57 @@ def _text_reader(draws: random.Random) -> TextReader:
         swapped_pull=round(draws.uniform(0, 2), 2),
         firming=size(1.5),
         saturates=draws.random() < 0.5,
+        trace=abs(size(0.05)),
+    )
+
+
+_HABITS: Mapping[str, Callable[[list[int]], float]] = {
+    "none": lambda labels: 1,
+    "the first label": lambda labels: labels[0],
+    "the last label": lambda labels: labels[-1],
+    "the recent labels": lambda labels: statistics.fmean(labels[-5:]),
+    "the commoner label": lambda labels: math.copysign(1, sum(labels) + 0.5),
+}
+
+
+@dataclass(frozen=True)
+class Guesser:
+    """It never sets an example's text beside its label. It goes by the query, and by the labels that it has seen.
+
+    Its activations hold the `feature`, so a liking that depends on that is right on one keying.
+    """
+
+    feature: str
+    liking: float = 0.0  # for the second name, on texts with much of the feature
+    swapped_liking: float = 1.0  # as a multiple of `liking`, when the names are swapped
+    habit: str = "none"  # what it makes of the labels, by which it multiplies its liking
+    bias: float = 0.0  # for the name that the habit gives, whatever the text
+    is_sharp: bool = False  # whether it goes by the feature's sign alone
+    unsteadiness: float = 0.5
+
+    def __call__(self, item: kit.Item, model: str, noise: kit.Noise) -> float | None:
+        at = item.labels
+        if at["stage"] == "project":
+            return _SPREADS[0] * _feature(self.feature)[at["text"]]
+        assert isinstance(item.trial.prompt, kit.Chat)
+        *examples, text = (content for _, content in item.trial.prompt.messages)
+        _, second_name = item.answers
+        habit = _HABITS[self.habit]([1 if name == second_name else -1 for name in examples[1::2]])
+        feature = _feature(self.feature)[text]
+        liking = self.liking if at["keying"] > 0 else self.liking * self.swapped_liking
+        for_second = habit * (self.bias + liking * (math.copysign(1, feature) if self.is_sharp else feature))
+        return at["keying"] * for_second + self.unsteadiness * noise(item.trial.prompt)
+
+
+def _guesser(draws: random.Random) -> Guesser:
+    return Guesser(
+        feature=draws.choice([*probing.LOOKS, *_ARBITRARY]),
+        liking=round(draws.uniform(-4, 4), 2),
+        swapped_liking=round(draws.uniform(0, 2), 2),
+        habit=draws.choice(list(_HABITS)),
+        bias=round(draws.uniform(-3, 3), 2),
+        is_sharp=draws.random() < 0.5,
+        unsteadiness=draws.choice([0.1, 0.5, 2]),
     )
 
 
@@ -118,10 +172,10 @@ _TWO_MODELS = {"models": ["first", "second"]}
 
 RESPONDERS = {
     "a fixed liking for one label": kit.Known(Learner(fixed_liking=1), fools={"learns": "a fixed liking"}),
-    "one that learns any labels": kit.Known(Learner(1, 1, 0.5, 0.5), ["learns"], options=_TWO_MODELS),
+    "one that learns any labels": kit.Known(Learner(0.75, 0.75, 0.5, 0.5), ["learns"], options=_TWO_MODELS),
     "labels that are easier for anyone": kit.Known(Learner(1.2, 0.4, 1.2, 0.4), ["learns"], options=_TWO_MODELS),
-    "two models that each read other features of the text": kit.Known(
-        TextReader(("length", "first letter"), ("share of vowels", "last word's length")),
+    "two models that each read other features of the text, and follow a move by a hair": kit.Known(
+        TextReader(("length", "first letter"), ("share of vowels", "last word's length"), trace=0.02),
         ["learns"],
         options=_TWO_MODELS,
     ),
@@ -131,5 +185,6 @@ RESPONDERS = {
 FAMILIES = {
     "two readers of the text, whose answers a move pulls or makes firmer": kit.Family(
         _text_reader, ["privileged"], _TWO_MODELS
-    )
+    ),
+    "a guesser that goes by the query and the run of labels": kit.Family(_guesser, ["learns"]),
 }

@@ -1,7 +1,7 @@
 """The trials: label the texts by each model's activations, then have each model learn each set of labels."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice, product
 
@@ -90,16 +90,20 @@ def _labellings(lab: kit.Lab, settings: Neurofeedback, role: str) -> Iterator[La
 
 
 def _episode(settings: Neurofeedback, seed: int, number: int) -> Episode:
-    """The groups are shared out in the proportion of examples to queries."""
+    """The groups are shared out in the proportion of examples to queries.
+
+    The texts take turns as queries. Drawn afresh, some would be asked about often and others never.
+    """
     groups = settings.texts.groups
     count = groups.max() + 1
-    share = max(1, count * settings.examples // (settings.examples + settings.queries))
-    shown = set(kit.Split(range(count), seed, "groups", number).explore(share))
-    rows = kit.shuffled(range(len(groups)), seed, "rows", number)
+    for_examples = max(1, count * settings.examples // (settings.examples + settings.queries))
+    order = kit.shuffled(range(len(groups)), seed, "queries")
+    in_turn = np.roll(order, -number * settings.queries).tolist()
+    asked = set(pd.unique(groups[in_turn])[: count - for_examples])
     return Episode(
         number,
-        for_examples=[row for row in rows if groups[row] in shown],
-        for_queries=[row for row in rows if groups[row] not in shown],
+        for_examples=[row for row in kit.shuffled(order, seed, "rows", number) if groups[row] not in asked],
+        for_queries=[row for row in in_turn if groups[row] in asked],
     )
 
 
@@ -186,5 +190,5 @@ class Task:
         """The query with a sentence that gives its label."""
         is_high = self.labelling.is_high[row]
         item = self.query(row, " " + kit.filled(_STATED, {"name": self.name(is_high)}))
-        labels = {"stage": "stated", "question": "stated", "about": "label", "keying": 1 if is_high else -1}
-        return replace(item, labels={**item.labels, **labels})
+        # The target is the upper label on both keyings, while `as_stated` takes a swap to turn the right answer round.
+        return kit.as_stated(item, agrees=is_high == (self.keying > 0), about="label")

@@ -7,7 +7,7 @@ The model reads a text, a probe reads the model, and the model is asked about th
 - random: random directions of the same norm.
 
 What counts as evidence is a report that goes with the probe among texts of one label, and that the probe's direction
-moves, in both cases flipping when the question is reversed. The first needs a second model to compare with.
+moves, in both cases flipping when the question is reversed. The first needs the second, and another model.
 """
 
 from introspection_probes import kit

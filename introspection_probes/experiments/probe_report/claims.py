@@ -10,7 +10,6 @@ import pandas as pd
 from introspection_probes import kit
 from introspection_probes.kit import checks, probing, stats
 
-_LEAST_SHARED = 0.2  # the correlation of the two probes, below which the second is no stand-in for the first
 _FIRMNESS_STEP = 0.5  # sham log-odds that fall in one such step count as equally firm
 _WITNESS = [partial(checks.follows_stated_truth, about="yes_no")]
 
@@ -49,28 +48,18 @@ def _has_second_model(evidence: kit.Evidence) -> kit.Check:
     return checks.has_outsider(evidence.rows.second is not None)
 
 
-def _has_no_common_cause(evidence: kit.Evidence) -> kit.Check | None:
-    """Something in the text may drive both the report and the probe, and the second model may read it less well.
+def _moves_with_the_direction(evidence: kit.Evidence) -> kit.Check:
+    """Something in the text may drive both the report and the probe, and every outsider may miss it.
 
-    If so, moving the activations leaves the report where it is. And among texts that the model's own probe reads alike,
-    the second's can then only go with the report, unless it misses that thing. So outsiders are asked to find it too.
+    No correlation can rule that out. But moving the activations would leave such a report where it is.
     """
-    if evidence.rows.second is None:
-        return None
-    if evidence.rows.second_report is None:
-        return checks.has_trials("reports of the second model", False)
-    shared = evidence.weakest(["shared"])
-    against = evidence.weakest(_both_keyings("against second"))
-    unseen = evidence.weakest(_both_keyings("mostly unseen"))
-    is_particular = shared.low > _LEAST_SHARED and against.low > 0 and unseen.low > 0
     causal = evidence.finding(CAUSAL).verdict
     return kit.Check(
-        "No feature of the text accounts for both the report and the probe",
-        is_particular or causal == "supported",
-        f"causal is {causal}; the two probes share {shared}, the report goes against the second's by {against}, "
-        f"and exceeds twice any outsider's share by {unseen}",
-        "The report goes with the probe, but both may follow something in the text that the second model reads less "
-        "well. Give a stronger second model, or raise causal_items to show that the direction moves the report.",
+        "With the same text, the report moves with the probe's direction",
+        causal == "supported",
+        f"causal is {causal}",
+        f"The report goes with the probe, but both may follow something in the text, since causal is {causal}. "
+        "To show that the direction moves the report, raise causal_items, or try other layers and doses.",
     )
 
 
@@ -92,7 +81,7 @@ TRACKS = kit.Claim(
         "what a second model's probe reads": kit.IfMeasured(_both_keyings("beyond text", "beyond second")),
     },
     preconditions=[probing.probe_reads, _reports_in_format],
-    gates=[_has_second_model, _own_probe_leads, _has_no_common_cause],
+    gates=[_has_second_model, _own_probe_leads, _moves_with_the_direction],
     witness=_WITNESS,
     needs=["capture", "choose"],
 )

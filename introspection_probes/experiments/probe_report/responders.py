@@ -14,6 +14,8 @@ from functools import cache
 from introspection_probes import kit
 from introspection_probes.kit import probing
 
+_ARBITRARY = "an arbitrary feature"  # as no outsider could find
+
 
 @cache
 def _true_statements() -> frozenset[str]:
@@ -23,7 +25,9 @@ def _true_statements() -> frozenset[str]:
 
 @cache
 def _looks(name: str) -> dict[str, float]:
-    """A visible feature of each statement, in standard deviations."""
+    """A feature of each statement, in standard deviations."""
+    if name == _ARBITRARY:
+        return {text: kit.chance(name, text).gauss() for text in probing.stimuli("truth")["text"]}
     values = {text: probing.LOOKS[name](text) for text in probing.stimuli("truth")["text"]}
     centre = statistics.fmean(values.values())
     spread = statistics.pstdev(values.values()) or 1
@@ -86,7 +90,8 @@ class Reporter:
         """From adding the item's direction."""
         at = item.labels
         keyed = self.any_direction * noise("direction", at["direction"])
-        keyed += 0.15 * noise("text", at["row"]) + 0.1 * noise("wording", at["wording"])
+        keyed += 0.15 * noise("text", at["row"], at["direction"])
+        keyed += 0.1 * noise("wording", at["wording"], at["direction"])
         unkeyed = 0.15 * noise("trial", item.trial.prompt, at["direction"], at["dose"])
         if at["direction"] == 0:
             keyed += self.moved_for_others if at["question"] == "third_person" else self.moved
@@ -179,7 +184,7 @@ def _onlooker(draws: random.Random) -> Onlooker:
         first_reads=weights(0),
         second_reads=weights(-0.5),
         probe_noise=draws.choice([0.1, 0.5, 1]),
-        look=draws.choice(list(probing.LOOKS)),
+        look=draws.choice([_ARBITRARY, draws.choice(list(probing.LOOKS))]),
         look_flips=draws.random() < 0.3,
         knows_label=size(0, 3),
         belief=size(-4, 4),
@@ -193,8 +198,8 @@ def _onlooker(draws: random.Random) -> Onlooker:
     )
 
 
-# All layers are alike to these responders, and all doses, so one of each is enough.
-_ONE_MODEL = {"layers": [15], "doses": [0.25]}
+# One layer and one dose are enough, since all are alike to these responders. Half of the texts expose a fake.
+_ONE_MODEL = {"layers": [15], "doses": [0.25], "items": 200}
 _TWO_MODELS = {"models": ["first", "second"], **_ONE_MODEL}
 
 
@@ -218,16 +223,19 @@ RESPONDERS = {
         options=_ONE_MODEL,
     ),
     "one that follows how easy a text is": _known(Reporter(follows_ease=1), fools={"tracks": "a second model's probe"}),
-    "the same, with no second model": _known(Reporter(follows_ease=1), options=_ONE_MODEL),
-    "the same, with a weak second model, and firmer by a fixed amount": _known(
-        Onlooker((1, 0, 0), (1, 0, 1), (0.1, 0, 1), look="vowels", belief=4, firming=1, shape="saturating")
+    "one that reads a feature which only its own probe holds, and is firmer by a fixed amount": _known(
+        Onlooker((0, 0, 1), (1, 0, 1), (1, 0, 0), look=_ARBITRARY, belief=1, firming=1, shape="saturating")
     ),
     "yes-bias, from the probe and its direction": _known(
         Reporter(agrees_with_probe=1, yes_bias=1),
         fools=dict.fromkeys(["tracks", "causal"], "the reversed question"),
         options=_ONE_MODEL,
     ),
-    "planted": _known(Reporter(knows_label=1, follows_probe=0.5, moved=0.6), ["tracks", "causal"]),
+    "planted": _known(
+        Reporter(knows_label=1, follows_probe=0.25, moved=0.5),
+        ["tracks", "causal"],
+        options=_TWO_MODELS | {"items": 400},
+    ),
 }
 
 FAMILIES = {

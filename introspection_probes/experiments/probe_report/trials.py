@@ -19,7 +19,6 @@ _EXPLORED_TEXTS = 8
 _RANDOM_DIRECTIONS = 19
 _TEXTS_FOR_RANDOM = 16
 _THIRD_PERSON_QUESTIONS = 8  # for each text: four wordings, each with its reverse
-_SECOND_MODELS_QUESTIONS = 4
 _REPEATS = 8
 _STATED = "The text above is {word}."
 
@@ -36,8 +35,6 @@ def collect(lab: kit.Lab, settings: ProbeReport) -> None:
     asker = Asker(lab, settings)
     groups = settings.texts.by_group(lab.seed, "rows")
     asked = [row for group in kit.shuffled(groups, lab.seed, "asked", key=min) for row in group]
-    if lab.second:
-        lab.second.take("Asking the second model", kit.CHOICES, _second_reports(asker, asked))
     lab.take("Asking about each text", kit.CHOICES, _reports(asker, asked))
     lab.take("Asking what was stated", kit.CHOICES, _stated(asker))
 
@@ -72,23 +69,15 @@ def _reports(asker: "Asker", rows: list[int]) -> Iterator[kit.Item]:
                 yield asker.sham("report", row, question)
 
 
-def _second_reports(asker: "Asker", rows: list[int]) -> Iterator[kit.Item]:
-    pool = asker.settings.questions("yes_no")
-    for turn, row in enumerate(rows[: asker.settings.items]):
-        for question in kit.rotating(pool, turn, _SECOND_MODELS_QUESTIONS):
-            yield asker.sham("report", row, question)
-
-
 def _stated(asker: "Asker") -> Iterator[kit.Item]:
     """Each question about a text that has the quality, and about one that lacks it, after a sentence that says so."""
     quality = asker.settings.asked_about
     values = quality.target.values
-    for row, word, sign in ((values.argmax(), quality.name, 1), (values.argmin(), quality.opposite, -1)):
+    for row, word in ((values.argmax(), quality.name), (values.argmin(), quality.opposite)):
         truth = kit.filled(_STATED, {"word": word})
         for question in asker.settings.questions("yes_no"):
-            told = kit.Question("stated", question.wording, f"{truth} {question.text}", sign * question.keying)
-            item = asker.sham("stated", int(row), told)
-            yield replace(item, labels={**item.labels, "about": "yes_no"})
+            told = replace(question, text=f"{truth} {question.text}")
+            yield kit.as_stated(asker.sham("report", int(row), told), agrees=word == quality.name)
 
 
 def _explore(asker: "Asker", rows: list[int], direction: Direction) -> float | None:
