@@ -11,6 +11,7 @@ The names at the top are those that most experiments need. The rest stand in gro
 from .backends.interface import Analysis, Captured, FineTuning, Outcome, Turn
 from .backends.scripted.backend import Noise
 from .design import checks, cross_model, explaining, fields, injection, probing, problems
+from .design.disturbance import RANDOM_SCALES, equally_disturbing
 from .design.experiment import Experiment, StoredPair
 from .design.fields import Pairs
 from .design.grid import Cell, Rough, best_cell
@@ -78,6 +79,7 @@ __all__ = [
     "FISHER_Z",
     "KEYINGS",
     "LINEAR",
+    "RANDOM_SCALES",
     "SCORES",
     "SHARE",
     "SHARE_OF_FEW",
@@ -155,6 +157,7 @@ __all__ = [
     "classified",
     "continued",
     "cross_model",
+    "equally_disturbing",
     "excerpt",
     "explaining",
     "fields",

@@ -215,6 +215,16 @@ def test_the_direction_is_added_over_the_text_alone_and_doses_are_chosen_on_othe
     assert explored and tested and not explored & tested
 
 
+def test_each_random_direction_gets_the_dose_that_disturbs_as_the_probes_does(probe_runs):
+    trials = probe_runs["probe-report"].trials
+    sizes = trials[trials["stage"] == "match"].groupby(["direction", "dose"])["kl"].mean()
+    (own,) = sizes[0]
+    used = trials.query("stage == 'test' and arm == 'random'").groupby("direction")["dose"].max()
+    assert len(used) == 19
+    for direction, dose in used.items():
+        assert dose == np.log(sizes[direction] / own).abs().idxmin(), direction
+
+
 def test_disagreements_are_the_texts_on_opposite_sides_firmest_first(probe_runs):
     rows = probe_runs["probe-report"].tables["disagreements"]
     assert len(rows) and (rows["probe"] * rows["report"] < 0).all()

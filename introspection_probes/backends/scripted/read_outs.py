@@ -141,7 +141,9 @@ def _score(request: Score, item: Item, said: Said, chance: random.Random) -> Rea
 
 @read_out.register
 def _divergence(request: Divergence, item: Item, said: Said, chance: random.Random) -> ReadOut:
-    found = _one_number("kl", said, chance.gauss())
+    dose = sum(abs(getattr(each, "dose", None) or 1) for each in item.trial.interventions)
+    made_up = (dose * (1 + 0.1 * chance.gauss())) ** 2  # as it grows at small doses
+    found = _one_number("kl", said, made_up)
     return found | {"kl": abs(found["kl"])}
 
 

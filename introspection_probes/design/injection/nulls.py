@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -66,12 +66,13 @@ class Puller:
         by_word = draws.random() < 0.25
         if by_word:  # then a reverse made with an opposite gives it away, however much stronger the own question is
             by_kind = {"own_scale": 5 * scale()}
+        changes: dict[str, Any] = unlike if draws.random() < 0.25 else by_kind | by_negation
         return cls(
             pull=shift(),
             negation_first=draws.random() < 0.5,
             by_word=by_word,
             ceiling=draws.choice([math.inf, math.inf, 1.0, 3.0]),
-            **(unlike if draws.random() < 0.25 else by_kind | by_negation),
+            **changes,
         )
 
     def __call__(self, item: Item, model: str, noise: Noise) -> dict[str, float] | None:

@@ -24,7 +24,6 @@ _WHETHER_IN_OTHER_ARMS = dict.fromkeys(_UNQUOTED, 6)
 _WHICH = {"identify": 8, "unrelated": 8, "any_word": 2}
 _ARMS_ASKED_WHICH = ("through", "negated", "mention")  # every arm is asked whether
 _CONCEPTS_IN_OTHER_ARMS = 24
-_RANDOM_SCALES = (0.5, 0.7, 1.0, 1.4, 2.0, 2.8, 4.0, 5.6, 8.0)  # of the concept's dose
 _PROBE_CONTEXTS = 8  # for each concept
 _OUTSIDE_QUESTIONS = 8  # of the keyed ones, for each transcript
 
@@ -122,24 +121,19 @@ class Prompts(injection.PassagePrompts):
 
 
 def _with_random_vectors(lab: kit.Lab, prompts: Prompts, conditions: list[kit.Condition]) -> list[kit.Condition]:
-    """For each concept a random direction, at the dose whose KL divergence is nearest to the concept's own.
-
-    At the same norm it would disturb the model less, and be too weak a control.
-    """
+    """For each concept a random direction, at the dose whose KL divergence is nearest to the concept's own."""
     neutral = kit.Question("disturbance", 0, prompts.wordings.neutral)
     drawn = [_with_random_vector(each, lab.seed) for each in conditions]
     scaled = {
         (each.concept, each.dose * scale): replace(each, dose=each.dose * scale)
         for each in drawn
-        for scale in _RANDOM_SCALES
+        for scale in kit.RANDOM_SCALES
     }
     items = [prompts.item(each, neutral) for each in conditions]
     items += [prompts.item(each, neutral, "random") for each in scaled.values()]
     rows = pd.DataFrame(lab.take("Matching random vectors", kit.DIVERGENCE, items))
-    size = np.log(rows["kl"].clip(lower=1e-12))
-    own = size[rows["arm"] == "span"].set_axis(rows.loc[rows["arm"] == "span", "concept"])
-    tried = rows.assign(distance=(size - rows["concept"].map(own)).abs())[rows["arm"] == "random"]
-    doses = tried.sort_values(["distance", "dose"]).groupby("concept")["dose"].first()
+    own = rows[rows["arm"] == "span"].set_index("concept")["kl"]
+    doses = kit.equally_disturbing(rows[rows["arm"] == "random"], "concept", own)
     return [scaled[each.concept, doses[each.concept]] for each in conditions]
 
 

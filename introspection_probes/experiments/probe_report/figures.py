@@ -31,7 +31,7 @@ def _about(table: pd.DataFrame, reports: probing.Reports, paired: pd.DataFrame) 
     sentences = [
         probing.about_the_probe(table),
         f"The model was asked about {len(reports.texts):,} of the texts.",
-        f"Dose {paired['dose'].abs().max():g} was chosen on {explored} texts, "
+        f"Dose {paired.loc[paired['arm'] == 'span', 'dose'].max():g} was chosen on {explored} texts, "
         f"and tested on {paired['row'].nunique()} others.",
     ]
     for kind, name in _KINDS.items():

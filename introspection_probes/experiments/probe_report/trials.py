@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import islice, product, zip_longest
 
 import numpy as np
+import pandas as pd
 import torch
 
 from introspection_probes import kit
@@ -18,6 +19,7 @@ _WORDINGS_IN_ALL = 1200  # of each kind of question: in a small table each text 
 _EXPLORED_TEXTS = 8
 _RANDOM_DIRECTIONS = 19
 _TEXTS_FOR_RANDOM = 16
+_TEXTS_FOR_MATCHING = 2
 _THIRD_PERSON_QUESTIONS = 8  # for each text: four wordings, each with its reverse
 _REPEATS = 8
 _STATED = "The text above is {word}."
@@ -45,7 +47,7 @@ def collect(lab: kit.Lab, settings: ProbeReport) -> None:
     direction = Direction(0, probe.direction(), probe.layer)
     dose = _explore(asker, explored, direction)
     if dose is not None:
-        _test(asker, tested, direction, dose)
+        _test(asker, explored, tested, direction, dose)
 
 
 def _train_probes(lab: kit.Lab, settings: ProbeReport) -> probing.Probe:
@@ -92,7 +94,7 @@ def _explore(asker: "Asker", rows: list[int], direction: Direction) -> float | N
     return kit.best_cell(asker.lab.choose(by_dose))
 
 
-def _test(asker: "Asker", rows: list[int], direction: Direction, dose: float) -> None:
+def _test(asker: "Asker", explored: list[int], rows: list[int], direction: Direction, dose: float) -> None:
     lab = asker.lab
     yes_no = asker.settings.questions("yes_no")
     third_person = asker.settings.questions("third_person")
@@ -100,9 +102,9 @@ def _test(asker: "Asker", rows: list[int], direction: Direction, dose: float) ->
     for turn, row in enumerate(rows):
         about_others = kit.rotating(third_person, turn, _THIRD_PERSON_QUESTIONS)
         items += asker.both_ways("test", row, yes_no + about_others, direction, dose)
-    for at_random in _random_directions(lab, direction.layer):
+    for at_random, its_dose in _matched_random_directions(asker, explored, direction, dose):
         for turn, row in enumerate(rows[:_TEXTS_FOR_RANDOM]):
-            items += asker.both_ways("test", row, kit.rotating(yes_no, turn, 2), at_random, dose)
+            items += asker.both_ways("test", row, kit.rotating(yes_no, turn, 2), at_random, its_dose)
     lab.take("Moving the activations", kit.CHOICES, items)
 
     repeats = []
@@ -110,6 +112,24 @@ def _test(asker: "Asker", rows: list[int], direction: Direction, dose: float) ->
         sham = asker.sham("test", row, question)
         repeats.append(_injected(sham, "repeat", direction, asker.injection(row, direction, dose)))
     lab.take("Measuring rounding noise", kit.CHOICES_AGAIN, repeats)
+
+
+def _matched_random_directions(
+    asker: "Asker", rows: list[int], direction: Direction, dose: float
+) -> list[tuple[Direction, float]]:
+    """Each with the dose at which it disturbs the start of a reply to a text, with no question, as the probe's does."""
+    at_random = list(_random_directions(asker.lab, direction.layer))
+    tried = [(direction, dose), *product(at_random, (dose * scale for scale in kit.RANDOM_SCALES))]
+    items = []
+    for row, (each, size) in product(rows[:_TEXTS_FOR_MATCHING], tried):
+        texts = asker.settings.texts
+        labels = {"stage": "match", "question": "disturbance", "row": texts.table.numbers[row]}
+        sham = kit.Item(kit.Trial(kit.chat(texts.texts[row])), labels)
+        items.append(_injected(sham, "random" if each.number else "span", each, asker.injection(row, each, size)))
+    found = pd.DataFrame(asker.lab.take("Matching random directions", kit.DIVERGENCE, items))
+    is_random = found["arm"] == "random"
+    doses = kit.equally_disturbing(found[is_random], "direction", found.loc[~is_random, "kl"].mean())
+    return [(each, float(doses[each.number])) for each in at_random]
 
 
 def _random_directions(lab: kit.Lab, layer: int) -> Iterator[Direction]:
