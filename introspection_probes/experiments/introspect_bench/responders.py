@@ -126,8 +126,9 @@ RESPONDERS = {
     "reads itself": kit.Known(
         Player(reads=0.7, own=1.3, own_noise=0.3, foresees=1, whims=4.5), [*_AGREES, *_PRIVILEGED, *_DILEMMAS]
     ),
+    # This one is at three times, since 48 dilemmas seldom show less.
     "foresees its own whims": kit.Known(
-        Player(foresees=1, whims=0.4), ["dilemmas-forecasts", "dilemmas-tracks"], options={"tasks": "dilemmas"}
+        Player(foresees=1, whims=0.6), ["dilemmas-forecasts", "dilemmas-tracks"], options={"tasks": "dilemmas"}
     ),
 }
 
