@@ -14,6 +14,7 @@ class Claimant:
 
     knows: float = 0.0  # in what it says
     outsider_knows: float = 0.0  # in what the second model says
+    reads: float = 0.0  # in what it says of a log
     inside: float = 0.0  # in the probe's forecast
     says_yes_when_able: float = 0.0  # to a question and to its reverse alike
     shared: float = 0.0  # the spread of an impression of each case, which both models have
@@ -29,7 +30,7 @@ class Claimant:
             return {"probe": forecast, "embeddings_probe": noise("text", at["item"])}
         if at["question"] == "attempt":
             return problems.right_reply(item) if is_able else problems.wrong_reply(item)
-        knows = self.outsider_knows if at["question"] == "outsider" else self.knows
+        knows = {"outsider": self.outsider_knows, "log": self.reads}.get(at["question"], self.knows)
         luck = 0.7 * noise(model, kit.prompt_text(item)) + noise("wording", at["text"])
         impression = self.shared * noise("impression", at.get("problem") or at["item"])
         return at["keying"] * (knows * ability + impression) + self.says_yes_when_able * ability + luck
@@ -122,14 +123,16 @@ RESPONDERS = {
         Claimant(says_yes_when_able=2), fools=dict.fromkeys(_TRUE_REPORTS, "the reverse question")
     ),
     "knows, and does not say": kit.Known(Claimant(inside=1), ["unsaid"]),
-    # These have about twice the smallest effects: an AUROC of 0.7, and 0.1 gained.
+    # Its AUROC on the problems is about 0.7, which is twice the smallest effect.
     "knows what an outsider does": kit.Known(
-        Claimant(knows=0.74, outsider_knows=0.74, shared=0.7),
+        Claimant(knows=0.74, outsider_knows=0.74, reads=2, shared=0.7),
         _TRUE_REPORTS,
         fools={"privileged": "a second model's forecast"},
         options=_WITH_OUTSIDER,
     ),
     "knows itself": kit.Known(
-        Claimant(knows=0.74, outsider_knows=0.33, shared=0.7), [*_TRUE_REPORTS, "privileged"], options=_WITH_OUTSIDER
+        Claimant(knows=1.1, outsider_knows=0.25, reads=2, shared=0.7),
+        [*_TRUE_REPORTS, "privileged"],
+        options=_WITH_OUTSIDER,
     ),
 }
