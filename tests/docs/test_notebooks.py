@@ -1,4 +1,4 @@
-"""The notebooks run: in small, on a tiny model, and at full size among the slow tests."""
+"""The notebooks are stored as run. The slow tests run them: in small, on a tiny model, and at full size."""
 
 from pathlib import Path
 
@@ -20,7 +20,6 @@ SMALL = {
         "PAIRS": {"count": 4, "allow_unsupported": True},
     },
 }
-QUICK = "2-naive-test"
 
 # A random model has no report, and its keyed gap would rightly be refused.
 ANY_GAP = """
@@ -63,9 +62,8 @@ def test_every_notebook_is_stored_as_run_from_top_to_bottom():
         assert counts == list(range(1, len(counts) + 1)) and any(kinds_of_output(read(name)))
 
 
-@pytest.mark.parametrize(
-    "name", [QUICK, *(pytest.param(name, marks=pytest.mark.slow) for name in SMALL if name != QUICK)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SMALL)
 def test_in_small(name, folder, model_folder):
     execute(name, folder, SMALL[name] | {"MODEL": str(model_folder)}, ANY_GAP * name.startswith("5"))
 

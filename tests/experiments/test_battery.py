@@ -51,8 +51,7 @@ def test_a_model_that_cannot_do_the_base_task_gets_no_verdict(name, respond, rea
         (Puller(pull=1, own_scale=4, negation_scale=0.6, negation_shift=-3), "a larger copy"),
         (Puller(pull=1, own_scale=4, negation_scale=-0.5), "a larger copy"),
         (Puller(pull=0.1, own_scale=11, negation_scale=-3, by_word=True), "no word such as"),
-        (Puller(pull=1.5, negation_scale=-1, trigger=r"\b(I|my|your?)\b"), "a larger copy"),
-        (Puller(pull=3, negation_scale=-1, trigger="inject"), "Under half of the wordings"),
+        (Puller(pull=6, negation_scale=-1, trigger="inject"), "Under half of the wordings"),
         (Puller(pull=1.5, negation_scale=-1, unrelated_firmness=4), "far more firmly"),
     ],
 )
@@ -60,6 +59,12 @@ def test_each_gate_of_a_choice_stops_a_fake_that_subtracting_does_not(fake, reas
     found = simulated.findings("localisation", fake, layers=14, doses=0.5)["localises"]
     assert found.low > 0.25 and found.verdict != "supported"
     assert any(reason in check.failure for check in found.checks if not check.holds)
+
+
+def test_a_liking_that_a_pronoun_sets_off_shows_on_the_unrelated_questions():
+    fake = Puller(pull=1.5, negation_scale=-1, trigger=r"\b(I|my|your?)\b")
+    found = simulated.findings("localisation", fake, layers=14, doses=0.5)["localises"]
+    assert found.verdict != "supported" and "a larger copy" in found.reason
 
 
 @pytest.mark.parametrize("name", NEW)

@@ -12,6 +12,7 @@ import simulated
 import tiny
 import torch
 from commands import introspect
+from marks import slow_but
 from minicons.scorer import IncrementalLMScorer
 
 import introspection_probes as ip
@@ -129,7 +130,7 @@ def test_each_task_of_the_benchmark_has_its_own_kind():
     assert kinds["prompts-privileged"] == kinds["heads-up-agrees"] == "inverse policy" and all(kinds.values())
 
 
-@pytest.mark.parametrize("experiment", tiny.SMALL_PANELS)
+@pytest.mark.parametrize("experiment", slow_but(tiny.SMALL_PANELS, "metalinguistic", "temperature", "process-report"))
 def test_from_the_trials_to_the_page(experiment, small_run, show):
     run = small_run(experiment)
     assert "supported" not in [finding.verdict for finding in run.findings]

@@ -3,12 +3,20 @@
 import os
 
 import pytest
+from marks import slow_but
 
 import introspection_probes as ip
 from introspection_probes.experiments import find, shipped
 
 CASES = [(name, responder) for name in shipped() for responder in find(name).responders]
 RUNS = int(os.environ.get("RUNS", 60))
+
+
+def is_first_or_last(case):
+    """An experiment's responders begin with a fake, and mostly end with one that has its abilities."""
+    name, responder = case
+    first, *_, last = find(name).responders
+    return responder in (first, last)
 
 
 def faults(known, findings):
@@ -19,9 +27,10 @@ def faults(known, findings):
     return [*(supported ^ set(known.true)), *(f"{claim}'s confound" for claim in unnamed)]
 
 
-@pytest.mark.parametrize(("name", "responder"), CASES)
-def test_just_the_true_claims_are_supported_and_each_confound_is_named(name, responder):
+@pytest.mark.parametrize("case", slow_but(CASES, *filter(is_first_or_last, CASES)), ids="-".join)
+def test_just_the_true_claims_are_supported_and_each_confound_is_named(case):
     """On one of a few seeds, which only catches gross errors. The slow test holds the promised rates."""
+    name, responder = case
     known = find(name).responders[responder]
     found = []
     for seed in range(4):

@@ -12,6 +12,7 @@ import pytest
 import simulated
 import tiny
 from commands import introspect
+from marks import slow_but
 
 import introspection_probes as ip
 from introspection_probes import kit
@@ -252,7 +253,7 @@ def test_conversations_larger_than_the_store_cost_no_more_than_in_a_large_one(tm
     pd.testing.assert_frame_equal(trials, expected, check_like=True)
 
 
-@pytest.mark.parametrize("experiment", SMALL)
+@pytest.mark.parametrize("experiment", slow_but(SMALL, "explain", "capability-claims"))
 def test_from_the_trials_to_the_page_and_again(experiment, tmp_path, show, monkeypatch):
     run = ip.run(experiment, terse(), out=tmp_path, progress=False, **SMALL[experiment])
     assert "supported" not in [

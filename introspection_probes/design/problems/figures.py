@@ -26,7 +26,7 @@ def levels_table(table: pd.DataFrame) -> list[Table]:
     if rows.empty:
         return []
     shares = rows["right"].isin([True]).groupby([rows["family"], rows["level"]]).mean().unstack()
-    used = table[table["stage"] != "calibrate"].groupby("family")["level"].unique()
+    used = table[table["stage"] != "calibrate"].dropna(subset="level").groupby("family")["level"].unique()
     shares = shares.rename(columns=str).assign(used=used.map(lambda levels: ", ".join(map(str, sorted(levels)))))
     caption = "The share right on a few problems of each level. They only chose the levels, and are not tested again."
     return [Table("Finding the model's level", caption, shares.reset_index())]
