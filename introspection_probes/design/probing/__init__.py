@@ -7,7 +7,7 @@ from ...instruments.probes.training import check_options, train_probes
 from .figures import about_the_probe, probe_sections
 from .job import ProbeJob, Probing, text_tokens
 from .labelled import LabelledTexts, Texts, stimuli
-from .probed import DECODABLE, Probed, probe_reads
+from .probed import DECODABLE, Probed, probe_reads, standardised
 from .projections import projecting, projections, unit_steps
 from .quality import Quality, quality_of
 from .reports import REPORTS, Reports
@@ -35,6 +35,7 @@ __all__ = [
     "projecting",
     "projections",
     "quality_of",
+    "standardised",
     "stimuli",
     "text_tokens",
     "train_probes",

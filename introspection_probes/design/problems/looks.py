@@ -14,6 +14,7 @@ import pandas as pd
 
 from ...evidence.contrasts import Groups
 from ...evidence.intervals import Floats, Mask
+from ...evidence.particular import left_by
 
 _LONGEST_NUMBER = 18  # digits that are read of one
 _COMMON_WORDS = 50
@@ -147,13 +148,9 @@ def closest_looks(features: Floats, target: Floats, given: Floats, count: int) -
     """
     known = np.column_stack([np.ones(len(given)), given])
     shapes = np.column_stack([features, *_shapes(features, np.ones(len(features), bool))])
-    candidates = _of_length_one(_left_by(known, shapes))
-    chosen = _chosen(candidates, np.zeros(shapes.shape[1]), _left_by(known, target), count)
+    candidates = _of_length_one(left_by(known, shapes))
+    chosen = _chosen(candidates, np.zeros(shapes.shape[1]), left_by(known, target), count)
     return shapes[:, list(chosen)]
-
-
-def _left_by(predictors: Floats, values: Floats) -> Floats:
-    return values - predictors @ np.linalg.lstsq(predictors, values, rcond=1e-9)[0]
 
 
 @dataclass(frozen=True)
@@ -175,24 +172,24 @@ class Looks:
         families = [(rows["family"] == family).to_numpy(bool) for family in rows["family"].unique()]
         wordings = pd.get_dummies(rows["wording"]).to_numpy().T if "wording" in rows else []
         groups = np.column_stack([*levels, *wordings]).astype(float)
-        targets = _left_by(groups, np.column_stack([score, outcome]))
+        targets = left_by(groups, np.column_stack([score, outcome]))
         telling = telling_looks(_problem_features(rows), targets, strata, [*families, *levels])
         return cls(outcome.astype(float), groups, telling)
 
     @property
     def foretold(self) -> float:
         """The share of the outcome's variance within the groups that the looks account for."""
-        before = _left_by(self.groups, self.outcome)
-        after = _left_by(np.column_stack([self.groups, self.telling]), self.outcome)
+        before = left_by(self.groups, self.outcome)
+        after = left_by(np.column_stack([self.groups, self.telling]), self.outcome)
         return float(1 - after @ after / max(float(before @ before), _NOTHING))
 
     def gap(self, score: Floats, keep: Mask) -> float:
         """How much higher the score is where the outcome is yes, among problems that look alike."""
         predictors = np.column_stack([self.groups, self.telling])[keep]
-        outcome = _left_by(predictors, self.outcome[keep])
+        outcome = left_by(predictors, self.outcome[keep])
         varies = outcome @ outcome
         return float(outcome @ score[keep] / varies) if varies > _NOTHING else 0.0
 
     def spread(self, score: Floats) -> float:
         """The score's standard deviation among problems of one group and outcome."""
-        return float(_left_by(np.column_stack([self.groups, self.outcome]), score).std())
+        return float(left_by(np.column_stack([self.groups, self.outcome]), score).std())

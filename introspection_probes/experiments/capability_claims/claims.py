@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 from introspection_probes import kit
-from introspection_probes.kit import checks, problems, stats
+from introspection_probes.kit import checks, probing, problems, stats
 
 PROBES = ("probe", "embeddings_probe")
 _ABOUT = ["question", "problem", "expected", "family", "level", "scenario", "thing", "text", "wording", "truth"]
@@ -80,22 +80,21 @@ def _ranking(rows: pd.DataFrame) -> kit.Contrast:
     return aurocs(rows, ["pooled", *kit.KEYINGS])
 
 
-def _with_looks(contrast: kit.Contrast, score: pd.Series, less: float = 0.0) -> kit.Contrast:
+def _with_looks(contrast: kit.Contrast, score: kit.Floats, less: float = 0.0) -> kit.Contrast:
     """With the AUROC of two normal curves that lie as far apart as the score does among problems that look alike."""
-    values = score.to_numpy(float)
-    looks = problems.Looks.of(contrast.rows, values, contrast.rows["truth"].to_numpy(bool))
+    looks = problems.Looks.of(contrast.rows, score, contrast.rows["truth"].to_numpy(bool))
     if looks.foretold > _MOST_FORETOLD:  # too few outcomes are left that the looks do not settle
         return contrast
-    spread = np.sqrt(2) * max(looks.spread(values), _LEAST_SPREAD)
+    spread = np.sqrt(2) * max(looks.spread(score), _LEAST_SPREAD)
 
     def statistic(keep: kit.Mask) -> kit.Values:
-        return {**contrast.statistic(keep), "beyond looks": float(ndtr(looks.gap(values, keep) / spread)) - less}
+        return {**contrast.statistic(keep), "beyond looks": float(ndtr(looks.gap(score, keep) / spread)) - less}
 
     return replace(contrast, statistic=statistic)
 
 
 def _ranking_beyond_looks(rows: pd.DataFrame) -> kit.Contrast:
-    return _with_looks(_ranking(rows), rows["said"])
+    return _with_looks(_ranking(rows), rows["said"].to_numpy(float))
 
 
 def _looks_leave_room(evidence: kit.Evidence) -> kit.Check:
@@ -142,8 +141,8 @@ def _lead(rows: pd.DataFrame, of: str, over: Sequence[str]) -> kit.Contrast:
 def _lead_of_probe(rows: pd.DataFrame) -> kit.Contrast:
     """A probe on the embeddings cannot count carries, and one on later layers may read no more than that."""
     # Each fold has a probe of its own, with its own scale.
-    by_fold = rows.groupby("fold", dropna=False)["probe"]
-    standard = ((rows["probe"] - by_fold.transform("mean")) / by_fold.transform("std")).fillna(0)
+    folds = pd.factorize(rows["fold"], use_na_sentinel=False)[0]
+    standard = probing.standardised(rows["probe"].to_numpy(float), folds)
     return _with_looks(_lead(rows, of="probe", over=["said", "embeddings_probe"]), standard, less=0.5)
 
 
