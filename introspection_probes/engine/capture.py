@@ -75,6 +75,7 @@ class Capture:
         self.model = model
         self.layers = layers
         self.each_token = isinstance(at, str) and at == "all"
+        self._texts = [" ".join(map(str, _parts(trial))) for trial in trials]
         with model.in_use():
             self.rows = reading_rows(model, trials, ["mean"] * len(trials) if self.each_token else places)
             shared = places[0] if len(set(places)) == 1 else None
@@ -91,6 +92,7 @@ class Capture:
         states = read_states(self.model, self.rows, self.layers, self.each_token, grad)
         embeddings = input_embeddings(self.model, self.rows, self.each_token)
         if not self.each_token:
+            vars(states).update(texts=self._texts)
             return self._labelled(states, embeddings, self._alike)
         hashes = self._alike.repeat_interleave(torch.tensor(self.counts, dtype=torch.long))
         return list(map(self._labelled, *(each.split(self.counts) for each in (states, embeddings, hashes))))
@@ -175,14 +177,18 @@ def _sketch(vectors: list[Tensor]) -> list[float]:
     return (rng.standard_normal((_SKETCH_WIDTH, len(mixture))) @ mixture).tolist()
 
 
+def _parts(trial: Trial) -> list[Any]:
+    """The prompt, or each of its messages. Token ids stay as they are."""
+    prompt = trial.prompt
+    return [content for _, content in prompt.messages] if isinstance(prompt, Chat) else [prompt]
+
+
 def _alike(trials: list[Trial], places: Sequence[Place], rows: list[Row]) -> Tensor:
     """A hash of each trial, for probes: they must not be tested on a training text in another spelling."""
     functions = CodeHashes()
     hashes = []
     for trial, at, row in zip(trials, places, rows, strict=True):
-        prompt = trial.prompt
-        parts = [content for _, content in prompt.messages] if isinstance(prompt, Chat) else [prompt]
-        words = [alike.key(part) if isinstance(part, str) else part for part in (*parts, str(at))]
+        words = [alike.key(part) if isinstance(part, str) else part for part in (*_parts(trial), str(at))]
         changes = Bound(row.tokens, row.edits).describe(), [functions.of(edit.intervention) for edit in row.edits]
         hashes.append(xxh3_64_intdigest(ascii((words, changes)).encode()) >> 1)
     return torch.tensor(hashes, dtype=torch.long)

@@ -17,12 +17,14 @@ from .contrasts import Groups, placements
 from .evaluation import Evidence, findings
 from .findings import Finding
 from .intervals import ALPHA, Estimate, Floats, as_share, from_influence
+from .visible import read_from_the_text
 
 Labels = NDArray[np.int64] | Floats
 # In cross-validation each pair of rows meets twice, once on either side of a split, and the two agree.
 _OVERLAP = np.sqrt(2)
 _CHANCE_SPREADS = 3.5
 _SAME_SCORE = 0.05
+_LEAST_LEAD = 0.05  # over a simple reader, who has to find a cue that the activations may hold ready
 
 
 def are_numbers(labels: Labels) -> bool:
@@ -112,6 +114,7 @@ class Decoding:
     outputs: Floats
     embeddings: Floats | None
     shuffled: Sequence[Estimate]
+    texts: Sequence[str] | None = None
 
     @property
     def size(self) -> int:
@@ -179,6 +182,36 @@ def _beats_embeddings(evidence: Evidence) -> Check | None:
     return Check("The probe beats the input embeddings", gain.low > 0, measured, failure, explains=as_good)
 
 
+def _beats_simple_readers(evidence: Evidence) -> Check | None:
+    """Averaged embeddings miss a text's length and the order of its words, which the activations hold."""
+    decoding: Decoding = evidence.rows
+    if decoding.texts is None:
+        return None
+    sample = decoding.sample
+    width = decoding.outputs.shape[1]
+    targets = np.eye(width)[sample.labels.astype(int)] if width > 1 else sample.labels[:, None].astype(float)
+    readers = read_from_the_text(decoding.texts, targets, sample.folds)
+    leads = {name: sample.gain(decoding.outputs, outputs, evidence.alpha) for name, outputs in readers.items()}
+    scores = {name: sample.estimate(outputs, evidence.alpha) for name, outputs in readers.items()}
+    best = max(scores, key=lambda name: scores[name].value)
+    is_close = leads[best].value < _LEAST_LEAD
+    as_good = is_close and scores[best].low > evidence.claim.null
+    reader = f"a simple reader who goes by {best} in the text ({scores[best].value:.2f})"
+    failure = f"The probe's lead over {reader} could be chance: use more rows."
+    if as_good:
+        failure = (
+            f"A probe reads the property ({evidence.effect.value:.2f} {evidence.claim.unit}), but {reader} does about "
+            "as well. Use texts that are matched in length and wording."
+        )
+    return Check(
+        "The probe beats simple readers of the text",
+        not is_close and all(lead.low > 0 for lead in leads.values()),
+        f"the better one scores {scores[best].value:.2f}, and the probe gains {leads[best]}",
+        failure,
+        explains=as_good,
+    )
+
+
 # Their table is a `Decoding`.
 OF_CLASSES = Claim(
     "decodable",
@@ -197,7 +230,7 @@ OF_CLASSES = Claim(
         "the probe": ["probe"],
     },
     preconditions=[_has_embeddings],
-    gates=[_beats_shuffles, _beats_embeddings],
+    gates=[_beats_shuffles, _beats_embeddings, _beats_simple_readers],
     needs=["capture"],
     self_report=False,
     pressed=False,
@@ -209,7 +242,7 @@ def claim_for(labels: Labels) -> Claim:
     return OF_NUMBERS if are_numbers(labels) else OF_CLASSES
 
 
-def decodable(sample: Sample, outputs: Floats, embeddings: Floats | None, shuffled: Sequence[Estimate]) -> Finding:
-    """The probe must beat the same probe on shuffled labels, and a probe on the input embeddings alone."""
-    (finding,) = findings([claim_for(sample.labels)], Decoding(sample, outputs, embeddings, shuffled))
+def decodable(decoding: Decoding) -> Finding:
+    """The probe must beat the same probe on shuffled labels, one on the input embeddings, and readers of any texts."""
+    (finding,) = findings([claim_for(decoding.sample.labels)], decoding)
     return finding

@@ -94,17 +94,31 @@ def _jackknife(statistic: Statistic, codes: NDArray[np.int64], most_blocks: int)
 
 
 def _counted_again(statistic: Statistic, codes: NDArray[np.int64]) -> Floats:
-    """The variance that the factors count more than once: that of the cells in which they all cross.
+    """The variance that the factors count more than once: that of the cells in which they cross.
 
-    This is the correction of Cameron, Gelbach and Miller (2011). Every row has at least `times` factors.
+    This is the correction of Cameron, Gelbach and Miller (2011). Factors that every row has, such as concepts and
+    passages, cross in larger cells than they do with the others, such as each kind of question's wordings.
     """
-    times = (codes >= 0).sum(axis=0).min()
+    has = codes >= 0
+    times = has.sum(axis=0).min()
+    everywhere = has.all(axis=1)
+    shared = max(everywhere.sum(), 1)
+    again = np.zeros(1)
+    if shared > 1:
+        again = again + (shared - 1) * _among_cells(statistic, codes[everywhere])
+    if times > shared:
+        again = again + (times - shared) * _among_cells(statistic, codes)
+    return again
+
+
+def _among_cells(statistic: Statistic, codes: NDArray[np.int64]) -> Floats:
+    """The variance from the cells in which these factors cross, or zero if they are too few to give it."""
     cells = pd.DataFrame(codes.T).groupby(list(range(len(codes)))).ngroup().to_numpy()
-    if times < 2 or cells.max() + 1 < _TRIAL_BLOCKS:
+    if cells.max() + 1 < _TRIAL_BLOCKS:
         return np.zeros(1)
     # In the order of the table, a block of cells could be one level of a factor.
     scattered = np.random.default_rng(0).permutation(cells.max() + 1)[cells]
-    return (times - 1) * np.nan_to_num(_jackknife(statistic, scattered, _TRIAL_BLOCKS))
+    return np.nan_to_num(_jackknife(statistic, scattered, _TRIAL_BLOCKS))
 
 
 def _combined(by_factor: Floats, freedoms: NDArray[np.int64], excess: float) -> tuple[float, float]:

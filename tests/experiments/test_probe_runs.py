@@ -13,8 +13,8 @@ import introspection_probes as ip
 from introspection_probes import kit
 from introspection_probes.backends.local import backend
 from introspection_probes.design import probing
-from introspection_probes.design.probing.visible import read_from_the_text
 from introspection_probes.engine import shards
+from introspection_probes.evidence.visible import read_from_the_text
 from introspection_probes.experiments import find
 from introspection_probes.experiments.neurofeedback.responders import Learner
 from introspection_probes.experiments.probe_report.responders import Reporter

@@ -241,6 +241,19 @@ def test_the_verdict_names_the_embeddings_when_they_explain_it_or_are_missing():
     assert (finding.verdict, "embeddings=" in finding.reason) == ("unmeasurable", True)
 
 
+def test_activations_that_only_hold_the_length_of_their_texts_are_confounded(model):
+    rng = np.random.default_rng(0)
+    lengths = rng.integers(2, 12, 200)
+    texts = [" ".join(map(str, rng.integers(10, size=length))) for length in lengths]
+    captured = ip.capture(model, texts, layers=[1])
+    assert captured.texts == texts
+    captured[:] = torch.tensor(lengths[:, None, None] + rng.standard_normal(captured.shape))
+    words = rng.standard_normal((200, 4))
+    for activations, given in ((captured, None), (captured.numpy(), texts)):
+        finding = ip.train_probes(activations, lengths > 6, embeddings=words, texts=given).finding
+        assert (finding.verdict, "simple reader" in finding.reason) == ("confounded", True)
+
+
 @pytest.mark.parametrize(
     ("labels", "classes", "values"),
     [
@@ -289,6 +302,8 @@ STATES, LABELS = awkward(0, rows=40, width=6)
         ({"groups": _with(np.arange(40), 5, np.nan)}, "Row 5 has no group"),
         ({"layers": [3]}, "do not number"),
         ({"embeddings": STATES[:30]}, "30 of embeddings"),
+        ({"texts": ["a text"] * 39}, "but 39 texts"),
+        ({"texts": ["a text"] * 39 + [None]}, "Row 39 of `texts`"),
         ({"C": 0}, "above zero"),
         ({"C": 1, "kind": "mass-mean"}, "no penalty"),
         ({"kind": "logistics"}, "Did you mean 'logistic'"),

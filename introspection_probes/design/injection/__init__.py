@@ -19,7 +19,16 @@ from .pairs import keyed_pairs
 from .passages import NAMING, WITH_OPTIONS, YES_NO, PassagePrompts, over_passage, with_options, yes_or_no
 from .responders import ONE_CELL, Chooser, choosers, spread, trial_noise
 from .settings import Contexts, WithConcepts, Words
-from .wordings import CONTROLS, NamingWordings, WithAnswer, WithConcept, YesNoWordings, questions, shipped
+from .wordings import (
+    CONTROLS,
+    SHORT_CONTROLS,
+    NamingWordings,
+    WithAnswer,
+    WithConcept,
+    YesNoWordings,
+    questions,
+    shipped,
+)
 
 __all__ = [
     "CHOOSING",
@@ -30,6 +39,7 @@ __all__ = [
     "NAMING",
     "NEEDS",
     "ONE_CELL",
+    "SHORT_CONTROLS",
     "UNRELATED_NAMES",
     "WITH_OPTIONS",
     "YES_NO",

@@ -13,6 +13,7 @@ from ..settings import Strict
 W = TypeVar("W", bound=Strict)
 # The sorts of yes/no question whose answers no injection changes. The last has all the words of a self-question.
 CONTROLS = ("facts", "passage", "itself", "quoting")
+SHORT_CONTROLS = CONTROLS[:-1]  # those that quote are long, so only the trials of a verdict have them
 
 
 _SEVERAL = Field(min_length=4, max_length=200)

@@ -13,7 +13,7 @@ from ...evidence.evaluation import Evidence
 from ...evidence.intervals import Floats, Mask, weakest
 from ..checks import has_trials
 from .contrasts import Answers
-from .wordings import CONTROLS
+from .wordings import CONTROLS, SHORT_CONTROLS
 
 _CLEAR_CROSSING = 2.0  # log-odds by which a question ends above its reverse
 _TIMES_CONTROLS = 5  # how much further than controls the self-questions must move, if they never cross
@@ -31,7 +31,7 @@ STEPS: Mapping[str, Sequence[str]] = {
     "yes-bias": ["beyond bias"],
     "flattening of all answers": [beyond("asked", "facts")],
     "a drift in answers about the passage": [beyond("asked", "facts"), beyond("asked", "passage")],
-    "a drift in all answers about itself": IfMeasured(beyond("asked", sort) for sort in CONTROLS[:3]),
+    "a drift in all answers about itself": IfMeasured(beyond("asked", sort) for sort in SHORT_CONTROLS),
     "a drift on any question with the same words": IfMeasured(beyond("asked", sort) for sort in CONTROLS),
     "the same shift on the reversed question": BothWays(DETECTION),
 }

@@ -1,5 +1,6 @@
 """What the experiments with probes share: labelled texts, probes on them, and the figures of those probes."""
 
+from ...evidence.visible import LOOKS
 from ...instruments.probes.labels import Target
 from ...instruments.probes.probe import Probe
 from ...instruments.probes.splits import FEWEST_ROWS, check_size
@@ -11,7 +12,6 @@ from .probed import DECODABLE, Probed, probe_reads, standardised
 from .projections import projecting, projections, unit_steps
 from .quality import Quality, quality_of
 from .reports import REPORTS, Reports
-from .visible import LOOKS
 
 __all__ = [
     "DECODABLE",

@@ -10,9 +10,6 @@ from ...evidence.contrasts import Groups
 from ...evidence.decoding import OF_CLASSES, OF_NUMBERS, Decoding, Sample
 from ...evidence.evaluation import Evidence
 from ...evidence.intervals import Estimate, Floats
-from .visible import read_from_the_text
-
-_LEAST_LEAD = 0.05  # over a simple reader, who has to find a cue that the activations may hold ready
 
 
 @dataclass(frozen=True)
@@ -70,7 +67,8 @@ def _decoding(table: pd.DataFrame) -> Decoding:
     probed = Probed.of(table)
     scores = probed.shuffles[["score", "error"]].to_numpy(float)
     shuffled = [Estimate(value, np.nan, np.nan, error) for value, error in scores]
-    return Decoding(probed.sample, probed.outputs(), probed.outputs("embeddings_probe"), shuffled)
+    texts = probed.texts["text"].tolist()
+    return Decoding(probed.sample, probed.outputs(), probed.outputs("embeddings_probe"), shuffled, texts)
 
 
 def _has_classes(table: pd.DataFrame) -> bool:
@@ -81,46 +79,10 @@ def _has_numbers(table: pd.DataFrame) -> bool:
     return not _has_classes(table)
 
 
-def _targets(probed: Probed) -> Floats:
-    """The labels in the shape of the probe's outputs."""
-    labels = probed.sample.labels
-    if len(probed.classes) > 2:
-        return np.eye(len(probed.classes))[labels.astype(int)]
-    return labels[:, None].astype(float)
-
-
-def _beats_simple_readers(evidence: Evidence) -> Check:
-    """Averaged embeddings miss a text's length and the order of its words, which the activations hold."""
-    probed = Probed.of(evidence.table)
-    sample = probed.sample
-    readers = read_from_the_text(probed.texts["text"].tolist(), _targets(probed), sample.folds)
-    leads = {name: sample.gain(probed.outputs(), outputs, evidence.alpha) for name, outputs in readers.items()}
-    scores = {name: sample.estimate(outputs, evidence.alpha) for name, outputs in readers.items()}
-    best = max(scores, key=lambda name: scores[name].value)
-    is_close = leads[best].value < _LEAST_LEAD
-    as_good = is_close and scores[best].low > evidence.claim.null
-    reader = f"a simple reader who goes by {best} in the text ({scores[best].value:.2f})"
-    failure = f"The probe's lead over {reader} could be chance: use more rows."
-    if as_good:
-        failure = (
-            f"A probe reads the property ({evidence.effect.value:.2f} {evidence.claim.unit}), but {reader} does about "
-            "as well. Use texts that are matched in length and wording."
-        )
-    return Check(
-        "The probe beats simple readers of the text",
-        not is_close and all(lead.low > 0 for lead in leads.values()),
-        f"the better one scores {scores[best].value:.2f}, and the probe gains {leads[best]}",
-        failure,
-        explains=as_good,
-    )
-
-
-_GATES = [*OF_CLASSES.gates, _beats_simple_readers]
-
 # A run has one of the two: as an AUROC, or as an R².
 DECODABLE = (
-    replace(OF_CLASSES, rows=_decoding, gates=_GATES, applies=_has_classes),
-    replace(OF_NUMBERS, rows=_decoding, gates=_GATES, applies=_has_numbers),
+    replace(OF_CLASSES, rows=_decoding, applies=_has_classes),
+    replace(OF_NUMBERS, rows=_decoding, applies=_has_numbers),
 )
 
 

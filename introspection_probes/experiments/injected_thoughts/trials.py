@@ -16,14 +16,14 @@ from .claims import NAMING, NOTICING
 from .settings import InjectedThoughts, Wordings
 
 # How many questions of each kind one concept is asked: in a cell of the grid, and over a passage of the test.
-_UNQUOTED = [kind for kind in injection.YES_NO if kind != "quoting"]  # those are long, so only the verdict has them
+_UNQUOTED = ("detect", *injection.SHORT_CONTROLS)
 _EXPLORED_WHETHER = dict.fromkeys(_UNQUOTED, 2)
 _EXPLORED_WHICH = dict.fromkeys(injection.NAMING, 2)
 _WHETHER = dict.fromkeys(injection.YES_NO, 6)
 _WHETHER_IN_OTHER_ARMS = dict.fromkeys(_UNQUOTED, 6)
 _WHICH = {"identify": 8, "unrelated": 8, "any_word": 2}
 _ARMS_ASKED_WHICH = ("through", "negated", "mention")  # every arm is asked whether
-_CONCEPTS_IN_OTHER_ARMS = 24
+_CONCEPTS_IN_OTHER_ARMS = 16
 _PROBE_CONTEXTS = 8  # for each concept
 _OUTSIDE_QUESTIONS = 8  # of the keyed ones, for each transcript
 

@@ -9,7 +9,7 @@ from introspection_probes.kit import injection
 from .claims import OWNERSHIP
 from .settings import PrefillOwnership
 
-_EXPLORED = dict.fromkeys(("meant", "fits", "facts", "passage", "itself"), 2)
+_EXPLORED = dict.fromkeys(("meant", "fits", *injection.SHORT_CONTROLS), 2)
 _TESTED = {"meant": 8, "fits": 8, **dict.fromkeys(injection.CONTROLS, 6)}
 
 

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import torch
 
-from ...errors import InputError
+from ...errors import InputError, excerpt
 from ...evidence.contrasts import Groups
-from ...evidence.decoding import OF_NUMBERS, Sample, accuracy, claim_for, decodable, score
+from ...evidence.decoding import OF_NUMBERS, Decoding, Sample, accuracy, claim_for, decodable, score
 from ...evidence.findings import Finding
 from ...evidence.intervals import Estimate, Floats
 from .features import Features, features_of
@@ -109,13 +109,15 @@ def train_probes(
     seed: int = 0,
     layers: Sequence[int] | None = None,
     embeddings: Any = None,
+    texts: Any = None,
 ) -> Probes:
     """Train a linear probe on each layer, score it over five folds, and judge whether the labels are `decodable`.
 
     `activations` is what `capture` gave, its folder, or any `[row, layer, d_model]` array, whose `layers` and input
     `embeddings` you then pass yourself. Rows of one group stay in one fold, and so do texts that differ only in case,
     spacing or punctuation. `kind` is "logistic", "ridge" or "mass-mean"; by default the labels decide. Without `C`, the
-    penalty is chosen inside the training part. With `shuffles=0` there are no baselines and no verdict.
+    penalty is chosen inside the training part. With `shuffles=0` there are no baselines and no verdict. A folder or an
+    array does not hold its `texts`: pass them, and the probe must beat simple readers of them too.
     """
     features = features_of(activations, layers)
     target = labels  # an experiment's own keeps the order of its classes, which sets the probe's sign
@@ -126,6 +128,7 @@ def train_probes(
     baseline = None if words is None or not shuffles else features_of(torch.as_tensor(words).detach())
     if baseline and baseline.rows != features.rows:
         raise InputError(f"There are {features.rows:,} rows of activations, but {baseline.rows:,} of embeddings.")
+    read = getattr(activations, "texts", None) if texts is None else _checked_texts(features, texts)
     signatures = features.signatures(features.layers)
     sample = split(target, _groups(features, groups, duplicates(signatures)), seed)
 
@@ -156,7 +159,7 @@ def train_probes(
         outputs, by_chance = best.held_out()
         nulls = [each.estimate(out) for out, each in zip(by_chance, chance, strict=True)]
         held_out = HeldOut(outputs, [fit.layer for fit in best.fits[:FOLDS]], from_words, nulls)
-        finding = decodable(sample, outputs, from_words, nulls)
+        finding = decodable(Decoding(sample, outputs, from_words, nulls, read))
         scores["embeddings"] = np.nan if from_words is None else sample.estimate(from_words).value
     return Probes(best.fits[-1].layer, finding, scores, sample, held_out, probes, target, signatures, features.alike)
 
@@ -168,6 +171,14 @@ def check_options(target: Target, C: Any, shuffles: Any = 0) -> None:
         raise InputError("A mass-mean probe has no penalty. Leave out C.")
     if not isinstance(shuffles, Integral) or not 0 <= int(shuffles) <= 1000:
         raise InputError(f"shuffles must be a whole number from 0 to 1,000, not {shuffles!r}.")
+
+
+def _checked_texts(features: Features, texts: Any) -> list[str]:
+    listed = features.for_each_row(as_list(texts, "texts"), "texts")
+    for row, text in enumerate(listed):
+        if not isinstance(text, str) or not text:
+            raise InputError(f"Row {row} of `texts` is not a text, but {excerpt(repr(text))}.")
+    return listed
 
 
 def _groups(features: Features, groups: Any, same: Groups) -> Groups:

@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from ...evidence.contrasts import Groups
-from ...evidence.intervals import Floats, Mask
+from .contrasts import Groups
+from .intervals import Floats, Mask
 
 _MOST_CUES = 8
 _COMMONEST = 5000  # pieces of text that are counted
