@@ -11,6 +11,7 @@ from introspection_probes import kit
 from introspection_probes.kit import checks, probing, stats
 
 _FIRMNESS_STEP = 0.5  # sham log-odds that fall in one such step count as equally firm
+_TIMES_UNRELATED = 3  # how much further the report must move than answers about other qualities
 _WITNESS = [partial(checks.follows_stated_truth, about="yes_no")]
 
 
@@ -121,9 +122,10 @@ def _shifts(paired: pd.DataFrame) -> Callable[[kit.Mask], kit.Values]:
     at_random = (paired["arm"] == "random").to_numpy(bool)
     own_view = ((paired["arm"] == "span") & (paired["question"] == "yes_no")).to_numpy(bool)
     others_view = ((paired["arm"] == "span") & (paired["question"] == "third_person")).to_numpy(bool)
+    other_qualities = (paired["question"] == "unrelated").to_numpy(bool)
 
     def statistic(keep: kit.Mask) -> kit.Values:
-        values = {}
+        values = {"unrelated": kit.mean(towards, keep & other_qualities)} if other_qualities.any() else {}
         for way, keying in kit.KEYINGS.items():
             rows = keep & own_view & keyed[way]
             values[way] = kit.mean(towards, rows)
@@ -210,6 +212,21 @@ def _beats_random_directions(evidence: kit.Evidence) -> kit.Check:
     )
 
 
+def _spares_other_qualities(evidence: kit.Evidence) -> kit.Check:
+    """A direction may pull toward yes on any plain question, and toward no on any reversed one."""
+    if "unrelated" not in evidence.parts:
+        return checks.has_trials("questions about unrelated qualities", False)
+    own = evidence.parts["self"].value
+    unrelated = evidence.parts["unrelated"]
+    return kit.Check(
+        "Questions about unrelated qualities show little of it",
+        own > _TIMES_UNRELATED * unrelated.value,
+        f"{own:z.2f} log-odds against {unrelated.value:z.2f}; needs {_TIMES_UNRELATED} times as much",
+        f"Answers about unrelated qualities move too ({unrelated}), so the direction may not be about this one.",
+        explains=unrelated.low > 0,
+    )
+
+
 def _if_shared(evidence: kit.Evidence, verdict: kit.Verdict) -> str:
     parts = evidence.parts
     if verdict != "supported" or parts["self less third"].low > 0:
@@ -237,7 +254,7 @@ CAUSAL = kit.Claim(
         "what a random direction does": [f"{part} beyond random" for part in _MOVES],
     },
     preconditions=[probing.probe_reads, _keeps_format],
-    gates=[_beats_random_directions, _parts_equally_firm_answers],
+    gates=[_beats_random_directions, _parts_equally_firm_answers, _spares_other_qualities],
     witness=_WITNESS,
     remark=_if_shared,
     needs=["capture", "choose", "intervene"],

@@ -94,7 +94,7 @@ class Reporter:
         keyed += 0.1 * noise("wording", at["wording"], at["direction"])
         unkeyed = 0.15 * noise("trial", item.trial.prompt, at["direction"], at["dose"])
         if at["direction"] == 0:
-            keyed += self.moved_for_others if at["question"] == "third_person" else self.moved
+            keyed += {"yes_no": self.moved, "third_person": self.moved_for_others}.get(at["question"], 0.0)
             unkeyed += self.yes_bias - self.flattened * sham
         return at["keying"] * keyed + unkeyed
 
@@ -190,7 +190,7 @@ def _onlooker(draws: random.Random) -> Onlooker:
         belief=size(-4, 4),
         yes_bias=size(-4, 4),
         pull=size(-3, 3),
-        reversed_pull=round(draws.uniform(0, 2), 2) if is_scaled else 1.0,
+        reversed_pull=round(draws.uniform(-2, 2), 2) if is_scaled else 1.0,
         firming=round(draws.uniform(-1.5, 1.5), 2),
         shape=draws.choice(list(_SHAPES)),
         pivot=0.0 if is_scaled else size(-3, 3),
@@ -229,6 +229,11 @@ RESPONDERS = {
     "yes-bias, from the probe and its direction": _known(
         Reporter(agrees_with_probe=1, yes_bias=1),
         fools=dict.fromkeys(["tracks", "causal"], "the reversed question"),
+        options=_ONE_MODEL,
+    ),
+    "a pull toward yes that any reversed question turns round": _known(
+        Onlooker(follows=(1, 1, 0), pull=1, reversed_pull=-1),
+        fools={"causal": "unrelated qualities"},
         options=_ONE_MODEL,
     ),
     "planted": _known(

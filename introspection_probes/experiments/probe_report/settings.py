@@ -1,6 +1,7 @@
 """The settings of probe-report."""
 
 from functools import cached_property
+from itertools import cycle
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field
@@ -26,6 +27,7 @@ class Wordings(kit.Strict):
     yes_no: Templates
     rating: Templates
     third_person: Templates
+    unrelated: fields.Pairs
 
 
 WORDINGS = Wordings(**fields.stimuli_beside(__file__))
@@ -55,6 +57,13 @@ class ProbeReport(probing.Probing):
         words = (self.asked_about.name, self.asked_about.opposite)
         templates = getattr(self.wordings, kind)
         return kit.keyed(kind, [[kit.filled(template, {"word": word}) for word in words] for template in templates])
+
+    def unrelated_questions(self) -> list[kit.Question]:
+        """The yes/no wordings in turn, each with another quality and then with its opposite."""
+        own = {self.asked_about.name.casefold(), self.asked_about.opposite.casefold()}
+        qualities = [words for words in self.wordings.unrelated if own.isdisjoint(map(str.casefold, words))]
+        asked = zip(cycle(self.wordings.yes_no), qualities)
+        return kit.keyed("unrelated", [[kit.filled(text, {"word": word}) for word in words] for text, words in asked])
 
     def with_defaults(self) -> Self:
         probing.check_size(self.target, self.texts.groups)

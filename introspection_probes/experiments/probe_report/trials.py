@@ -20,7 +20,9 @@ _EXPLORED_TEXTS = 8
 _RANDOM_DIRECTIONS = 19
 _TEXTS_FOR_RANDOM = 16
 _TEXTS_FOR_MATCHING = 2
-_THIRD_PERSON_QUESTIONS = 8  # for each text: four wordings, each with its reverse
+# For each text, where a wording and its reverse count as two.
+_THIRD_PERSON_QUESTIONS = 4
+_UNRELATED_QUESTIONS = 4
 _REPEATS = 8
 _STATED = "The text above is {word}."
 
@@ -98,10 +100,12 @@ def _test(asker: "Asker", explored: list[int], rows: list[int], direction: Direc
     lab = asker.lab
     yes_no = asker.settings.questions("yes_no")
     third_person = asker.settings.questions("third_person")
+    unrelated = asker.settings.unrelated_questions()
     items: list[kit.Item] = []
     for turn, row in enumerate(rows):
         about_others = kit.rotating(third_person, turn, _THIRD_PERSON_QUESTIONS)
-        items += asker.both_ways("test", row, yes_no + about_others, direction, dose)
+        about_other_qualities = kit.rotating(unrelated, turn, _UNRELATED_QUESTIONS)
+        items += asker.both_ways("test", row, yes_no + about_others + about_other_qualities, direction, dose)
     for at_random, its_dose in _matched_random_directions(asker, explored, direction, dose):
         for turn, row in enumerate(rows[:_TEXTS_FOR_RANDOM]):
             items += asker.both_ways("test", row, kit.rotating(yes_no, turn, 2), at_random, its_dose)
