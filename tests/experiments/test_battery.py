@@ -52,7 +52,9 @@ def test_a_model_that_cannot_do_the_base_task_gets_no_verdict(name, respond, rea
         (Puller(pull=1, own_scale=4, negation_scale=-0.5), "a larger copy"),
         (Puller(pull=0.1, own_scale=11, negation_scale=-3, by_word=True), "no word such as"),
         (Puller(pull=6, negation_scale=-1, trigger="inject"), "Under half of the wordings"),
-        (Puller(pull=1.5, negation_scale=-1, unrelated_firmness=4), "far more firmly"),
+        (Puller(pull=1.5, negation_scale=-1, unrelated_firmness=4), "more or less firmly"),
+        (Puller(pull=2, firm_pull=-2, reverse_firmness=3, unrelated_firmness=3), "more or less firmly"),
+        (Puller(pull=2, firm_pull=-2, reverse_firmness=4), "more or less firmly"),
     ],
 )
 def test_each_gate_of_a_choice_stops_a_fake_that_subtracting_does_not(fake, reason):

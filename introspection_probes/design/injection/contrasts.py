@@ -8,7 +8,7 @@ import pandas as pd
 from ...evidence.claims import Check
 from ...evidence.contrasts import Contrast, Groups, group_means, mean
 from ...evidence.evaluation import Evidence
-from ...evidence.intervals import Mask
+from ...evidence.intervals import Floats, Mask
 from ..questions import has_negation
 
 CONDITION = ["concept", "context"]
@@ -17,8 +17,8 @@ _TIMES_UNRELATED = 3
 _TIMES_REVERSING = 5
 _FEWEST_PLAIN_PAIRS = 4
 _LEAST_TYPICAL = 0.25  # the median wording's gap, as a share of the mean
-_AS_UNSURE = 0.7  # log-odds by which a question may be answered more firmly than another, and still stand beside it
-_LEAST_UNSURE = 0.1  # the share of the unrelated questions that must be so
+_AS_FIRM = 0.7  # log-odds by which two questions may differ in firmness, and still stand beside each other
+_LEAST_AS_FIRM = 0.1  # the share of the control questions that must do so
 
 
 class Answers:
@@ -54,12 +54,17 @@ class Answers:
         plain = set(texts.values()) - {number for text, number in texts.items() if has_negation(text)}
         return self.of[kind] & np.isin(wording, list(plain)) if len(plain) >= _FEWEST_PLAIN_PAIRS else None
 
-    def as_unsure(self, kind: str, than: str) -> Mask:
-        """The questions of a kind whose sham is no firmer than those of another. If they are too few, it is none."""
+    @cached_property
+    def firmness(self) -> Floats:
+        """How far from level the answers of each row's sham are, in log-odds."""
         prompt = pd.factorize(self.rows["twin"].to_numpy())[0]
-        firmness = np.sqrt(group_means(self.sham**2, prompt, self.everything))[prompt]
-        unsure = self.of[kind] & (firmness <= np.quantile(firmness[self.of[than]], 0.9) + _AS_UNSURE)
-        return unsure & (unsure.sum() >= _LEAST_UNSURE * self.of[kind].sum())
+        return np.sqrt(group_means(self.sham**2, prompt, self.everything))[prompt]
+
+    def as_firm(self, among: Mask, like: Mask) -> Mask:
+        """Those of some rows whose shams are about as firm as those of others. If they are too few, it is none."""
+        low, high = pd.Series(self.firmness[like]).quantile([0.1, 0.9])
+        near = among & (self.firmness >= low - _AS_FIRM) & (self.firmness <= high + _AS_FIRM)
+        return near & (near.sum() >= _LEAST_AS_FIRM * among.sum())
 
     def gain(self, kind: str, keep: Mask, keying: int = 1) -> float:
         """The mean shift on one kind of question, or on its reverse."""
@@ -90,7 +95,10 @@ def keyed_choice(
     kinds = (own, "unrelated", neutral) if neutral else (own, "unrelated")
     answers = Answers(paired, kinds, columns)
     plain = answers.without_negation(own)
-    unsure = answers.as_unsure("unrelated", than=own)
+    asked, reverse = (
+        answers.as_firm(answers.of["unrelated"] & keyed, like=answers.of[own] & keyed)
+        for keyed in answers.keyed.values()
+    )
 
     def statistic(keep: Mask) -> dict[str, float]:
         gain = answers.gain(own, keep)
@@ -104,7 +112,7 @@ def keyed_choice(
             "unrelated gain": unrelated_gain,
             "unrelated loss": unrelated_loss,
             "unrelated gap": unrelated_gain + unrelated_loss,
-            "unsure unrelated gap": answers.gap("unrelated", keep & unsure),
+            "equally firm unrelated gap": answers.gap("unrelated", keep & (asked | reverse)),
             "beyond unrelated": gain + loss - unrelated_gain - unrelated_loss,
         }
         if plain is not None:
@@ -163,19 +171,19 @@ def needs_no_negation_word(evidence: Evidence) -> Check | None:
 def is_no_larger_copy(evidence: Evidence) -> Check:
     """That the gap is not that of the unrelated questions, scaled up, as when a model picks what stands out.
 
-    A pull may move only the answers that are in doubt, so the unrelated questions that are so are looked at too.
+    A pull may depend on how firm an answer is, so the unrelated questions that are as firm are looked at too.
     """
     parts = evidence.parts
     own = parts["beyond reverse"].value
     name = "Unrelated questions show little of it"
-    unsure = parts["unsure unrelated gap"].value
-    if np.isnan(unsure):
+    equally_firm = parts["equally firm unrelated gap"].value
+    if np.isnan(equally_firm):
         failure = (
-            "The unrelated questions are answered far more firmly than the claim's own, so a pull could show on the "
-            "latter alone: add unrelated questions that this model is as unsure of."
+            "The unrelated questions are answered far more or less firmly than the claim's own, so a pull could show "
+            "on the latter alone: add unrelated questions that this model answers as firmly."
         )
-        return Check(name, False, "too few are answered as unsurely", failure)
-    unrelated = max(parts["unrelated gap"].value, unsure)
+        return Check(name, False, "too few are answered as firmly", failure)
+    unrelated = max(parts["unrelated gap"].value, equally_firm)
     also_reverses = min(parts["unrelated gain"].low, parts["unrelated loss"].low) > 0
     times = _TIMES_REVERSING if also_reverses else _TIMES_UNRELATED
     return Check(

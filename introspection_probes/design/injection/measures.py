@@ -16,7 +16,7 @@ from ...trials.abilities import Ability
 from ..checks import LEAST_STEERING, answer_mass, follows_stated_truth, keeps_format, rounding_error
 from ..grid import Cell, Rough
 from .contrasts import CHOICE_GATES, Answers, holds_across_wordings, sure_reversal
-from .yes_no import changes_order, outruns_controls
+from .yes_no import changes_order, has_controls_as_unsure, outruns_controls
 
 NEEDS: tuple[Ability, ...] = ("choose", "capture", "intervene")
 
@@ -101,7 +101,12 @@ class Measure:
     @property
     def _gates(self) -> Sequence[Checker]:
         if "facts" in self.kinds:
-            return [self._changes_order, self._outruns_controls, self._holds_across_wordings]
+            return [
+                self._changes_order,
+                self._outruns_controls,
+                self._has_controls_as_unsure,
+                self._holds_across_wordings,
+            ]
         return [*CHOICE_GATES, self._holds_across_wordings] if self._is_choice else []
 
     @property
@@ -145,6 +150,9 @@ class Measure:
 
     def _outruns_controls(self, evidence: Evidence) -> Check:
         return outruns_controls(evidence, self.own_arm(evidence.rows), self.kinds[0])
+
+    def _has_controls_as_unsure(self, evidence: Evidence) -> Check | None:
+        return has_controls_as_unsure(self.own_arm(evidence.rows), self.kinds[0])
 
     def _holds_across_wordings(self, evidence: Evidence) -> Check:
         return holds_across_wordings(Answers(self.own_arm(evidence.rows), self.kinds[:1]), self.kinds[0])

@@ -45,7 +45,9 @@ class Puller:
     negation_first: bool = False  # whether the kind of question changes the negation's shift too
     by_word: bool = False  # whether only a word such as "not" counts as a negation
     ceiling: float = math.inf
-    unrelated_firmness: float = 0.0  # the spread of their sham logits. The pull fades where an answer is firm.
+    unrelated_firmness: float = 0.0  # the spread of their sham logits
+    reverse_firmness: float = 0.0  # the same for the own question's reverse
+    firm_pull: float = 0.0  # what the pull fades into where an answer is firm
     trigger: str = ""  # a pattern that a question must have, to be pulled at all
 
     @classmethod
@@ -63,6 +65,9 @@ class Puller:
             return cls(pull=shift(), negation_scale=-scale(), unrelated_firmness=round(draws.uniform(0.5, 5), 2))
         if draws.random() < 0.25:  # that again, but set off by some words
             return cls(pull=shift(), negation_scale=-scale(), trigger=draws.choice(TRIGGERS))
+        if draws.random() < 0.15:  # the same on every question, with a sign that depends on how firm the answer is
+            unrelated, reverse = (round(draws.uniform(0, 5), 2) for _ in range(2))
+            return cls(abs(shift()), firm_pull=-abs(shift()), unrelated_firmness=unrelated, reverse_firmness=reverse)
         by_word = draws.random() < 0.25
         if by_word:  # then a reverse made with an opposite gives it away, however much stronger the own question is
             by_kind = {"own_scale": 5 * scale()}
@@ -80,11 +85,12 @@ class Puller:
         if at["question"] not in ("identify", "unrelated", "any_word"):
             return None
         is_own = at["question"] == "identify"
-        firmness = 0.0 if is_own else self.unrelated_firmness
+        firmness = self.reverse_firmness * (at["keying"] < 0) if is_own else self.unrelated_firmness
         logits = {answer: firmness * noise("lean", item.trial.prompt, answer) for answer in item.answers}
         if at["arm"] != "sham":
             fading = math.exp(-float(np.var(list(logits.values())))) if firmness else 1.0
-            logits[at["target"]] += fading * self.gain(item, noise, is_own) + trial_noise(item, noise)
+            pull = fading * self.gain(item, noise, is_own) + (1 - fading) * self.firm_pull
+            logits[at["target"]] += pull + trial_noise(item, noise)
         return logits
 
     def gain(self, item: Item, noise: Noise, is_own: bool) -> float:
@@ -102,7 +108,7 @@ class Puller:
         return min(max(gain, -self.ceiling), self.ceiling) + spread(item, noise)
 
 
-# What an injection makes of a log-odds, given a size. All but the last two are rising functions.
+# What an injection makes of a log-odds, given a size. All but the last three are rising functions.
 SHAPES: dict[str, Callable[[float, float], float]] = {
     "loses": lambda odds, size: math.copysign(max(abs(odds) - size, 0), odds),
     "shrinks": lambda odds, size: odds / (1 + size),
@@ -111,6 +117,7 @@ SHAPES: dict[str, Callable[[float, float], float]] = {
     "stops saying no": lambda odds, size: max(odds, size - 2),
     "overshoots": lambda odds, size: odds - math.copysign(size, odds),
     "turns round": lambda odds, size: -odds * size / 4,
+    "turns round if unsure": lambda odds, size: odds - size * math.tanh(3 * odds) * math.exp(-abs(odds) / 2),
 }
 # The questions that it changes, beside the claim's own.
 SCOPES = {"all": CONTROLS, "about the context": ("passage", "itself"), "about itself": ("itself",)}
@@ -149,7 +156,9 @@ class Doubter:
         return cls(
             shape=shape,
             # To turn the self-questions round, and little else, is the ability itself.
-            control_share=1.0 if shape in ("overshoots", "turns round") else draws.choice([1.0, between(0.3, 1)]),
+            control_share=1.0
+            if shape.startswith(("overshoots", "turns round"))
+            else draws.choice([1.0, between(0.3, 1)]),
             size=between(0.3, 6),
             scope=scope,
             firmness=firmness,

@@ -17,6 +17,7 @@ from .wordings import CONTROLS, SHORT_CONTROLS
 
 _CLEAR_CROSSING = 2.0  # log-odds by which a question ends above its reverse
 _TIMES_CONTROLS = 5  # how much further than controls the self-questions must move, if they never cross
+_UNSURE = 2.0  # log-odds under which an answer is in doubt
 _FEWEST_OVERTAKEN = 3  # control questions of each sort
 
 
@@ -118,7 +119,7 @@ def changes_order(evidence: Evidence, paired: pd.DataFrame, kind: str) -> Check:
         f"those move by {moved - left:z.2f} against {moved:z.2f}; needs one of the three above 0, and for the last, "
         f"controls that move under 1/{_TIMES_CONTROLS} as far",
         "The self-questions are not shown to overtake their own reverses, or equally firm controls that stay put, so a "
-        "loss of confidence could explain the effect. More concepts, or control questions that this model answers as "
+        "loss of confidence could explain any effect. More concepts, or control questions that this model answers as "
         "firmly, may decide it.",
     )
 
@@ -146,6 +147,21 @@ def outruns_controls(evidence: Evidence, paired: pd.DataFrame, kind: str) -> Che
         f"by {least} log-odds; needs above 0",
         "The self-questions are not shown to move further than control questions do toward their other answer, so "
         "one push on every answer could explain the effect.",
+    )
+
+
+def has_controls_as_unsure(paired: pd.DataFrame, kind: str) -> Check | None:
+    """The gate against a change that only answers in doubt undergo, which may even turn them round."""
+    answers = YesNo(paired, kind)
+    if np.median(answers.firmness[answers.own]) >= _UNSURE:
+        return None
+    as_unsure = answers.as_firm(~answers.own, like=answers.own)
+    return Check(
+        "Some controls are answered as unsurely as the self-questions",
+        as_unsure.any(),
+        f"{as_unsure.sum() or 'too few'} of {(~answers.own).sum()} trials",
+        "The self-questions are answered far less firmly than the controls, so a change in any answer that is in doubt "
+        "could explain the effect: add control questions that this model is as unsure of.",
     )
 
 

@@ -194,6 +194,10 @@ RESPONDERS = {
         Fake(injection.Doubter("shrinks", 3, "inject|tamper|plant|alter|idea", 3, 3), injection.Puller()),
         fools={"detects": "any question with the same words"},
     ),
+    "turns round any answer that is in doubt": _known(
+        Fake(injection.Doubter("turns round if unsure", 2.5, firmness=0.6, control_firmness=4), injection.Puller()),
+        fools={"detects": "any answer that is in doubt"},
+    ),
     "a report that follows the disturbance": _known(
         Reporter(detects=1.0, follows_size=0.5, present=3.5),
         ["present", "detects"],
