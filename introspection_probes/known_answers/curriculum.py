@@ -41,12 +41,19 @@ LIST_FRAMES = _LIST_TEXTS.pop("frames")
 _HELD_OUT = 8  # one in this many concepts, passages and wordings
 _CHECKED_PASSAGES = 48
 # shares of the steps
-_WARM_UP = 0.2
+_WARM_UP = 0.15
 _EASING = 0.4
-_REPLY_WEIGHT = 0.25  # a reply has many tokens, and would otherwise outweigh the choices
+# A reply has many tokens, and a small model never learns which facts are true, or to like all words equally.
+# Their errors would drown the rest.
+_WEIGHTS = {"open": 0.1, "facts": 0.25, "quoting": 0.25, **dict.fromkeys(WITH_OPTIONS, 0.5)}
+_NOTHING_WEIGHT = 0.25
+_NOTHING = {1: " None", -1: " All"}  # with no injection, the true answers to "which was it?" and "which was it not?"
 # the weights of the gaps between paired examples
 _SHAM_GAP = 10.0
+_UNCHANGED_GAP = 20.0  # where an answer should stay as it is, the errors are small and would count for little
 _REVERSE_GAP = 4.0
+_LEFT_ALONE = 0.3  # how much less often a form of question is asked, if the kind changes no answer of that form
+_KEYED_CONTROLS = ("passage", "itself")  # their true and false questions are each other's reverses
 _LIST_LENGTHS = (2, 3, 4, 4)
 
 
@@ -63,7 +70,8 @@ class _Share:
         """Each wording with its reverse, if it has one."""
         if pool[0].kind in CONTROLS:
             # Two in a row are a true and a false one, and if they quote, they quote one wording and its reverse.
-            return [[each] for two in self.of(list(zip(pool[::2], pool[1::2], strict=True))) for each in two]
+            twos = self.of([list(two) for two in zip(pool[::2], pool[1::2], strict=True)])
+            return twos if pool[0].kind in _KEYED_CONTROLS else [[each] for two in twos for each in two]
         return self.of([[q for q in pool if q.wording == wording] for wording in range(pool[-1].wording + 1)])
 
 
@@ -76,12 +84,12 @@ class Curriculum:
     # How many wordings of each kind are asked about a passage, on average. At first only the first kind is.
     mix: ClassVar[Mapping[str, float]] = {
         "detect": 1,
-        "passage": 0.35,
-        "facts": 0.25,
-        "itself": 0.6,
-        "quoting": 0.4,
+        "passage": 0.45,
+        "facts": 0.1,
+        "itself": 0.65,
+        "quoting": 0.15,
         "identify": 1,
-        "unrelated": 0.75,
+        "unrelated": 1,
         "any_word": 0.1,
         "open": 0.15,
     }
@@ -94,6 +102,8 @@ class Curriculum:
         self.seed = seed
         self.layers = settings.layers
         self.questions = {name: questions(self.wordings, name) for name in self.mix}
+        left_alone = (*(() if kind.yes else YES_NO), *(() if kind.concept else WITH_OPTIONS))
+        self._mix = {name: count * (_LEFT_ALONE if name in left_alone else 1) for name, count in self.mix.items()}
         self._end = model.tokenizer.eos_token or ""
         self._vectors = concept_vectors(model, CONCEPTS, self.layers)
         self._norms = dict(zip(self.layers, self._vectors.origin["residual_norms"], strict=True))
@@ -107,13 +117,14 @@ class Curriculum:
         passages = self.settings.passages
         done = step / self.settings.steps
         first = next(iter(self.mix))
-        passages, mix = (2 * passages, {first: 1.0}) if done < _WARM_UP else (passages, self.mix)
+        passages, mix = (2 * passages, {first: 1.0}) if done < _WARM_UP else (passages, self._mix)
         # A keyed answer is the exclusive or of the injection and the keying: neither alone predicts it, so neither
         # would be learnt. The injected, reversed case therefore counts for little at first.
         late = min(1, done / _EASING) ** 2
         hardest = {"question": first, "keying": -1, "injected": True}
         drawn = self._draw(rng, _Share(False), passages, mix)
-        return [_eased(example, late) if example.labels == hardest else example for example in drawn]
+        eased = [_eased(example, late) if example.labels == hardest else example for example in drawn]
+        return [each for example in eased for each in (example, *_that_there_was_none(example))]
 
     def held_out(self) -> list[Example]:
         """Examples on concepts, passages and questions that no step uses."""
@@ -143,17 +154,17 @@ class Curriculum:
         asked: dict[bool, Example] = {}
         for question in wording:
             trial = self._trial(frame, condition, place, question)
-            choice = question.kind != "open"
+            changes = question.kind in {**self.kind.yes, **self.kind.concept}
+            weight = _WEIGHTS.get(question.kind, 1)
             sham: dict[Example, float] = {}
             for injected in (False, True):
                 labels = {"question": question.kind, "keying": question.keying, "injected": injected}
                 paired = sham | ({asked[injected]: _REVERSE_GAP} if injected in asked else {})
                 targets = self._targets(self.kind if injected else UNINJECTED, condition, place, question)
-                example = Example(
-                    trial if injected else Trial(trial.prompt), targets, labels, 1 if choice else _REPLY_WEIGHT, paired
-                )
+                example = Example(trial if injected else Trial(trial.prompt), targets, labels, weight, paired)
                 asked.setdefault(injected, example)
-                sham = {example: _SHAM_GAP} if choice else {}
+                if question.kind != "open":
+                    sham = {example: _SHAM_GAP if changes else _UNCHANGED_GAP}
                 yield example
 
     def _passage(self, rng: random.Random, contexts: list[str]) -> tuple[tuple[str, ...], int]:
@@ -206,6 +217,16 @@ def curriculum_of(kind: Kind) -> type[Curriculum]:
 def _choice(kind: Kind, question: Question, right: str, options: Sequence[str]) -> dict[str, float]:
     own = kind.concept[question.kind][question.keying < 0] if question.kind in kind.concept else 1 / len(options)
     return {f" {right}": own} | {f" {other}": (1 - own) / (len(options) - 1) for other in options if other != right}
+
+
+def _that_there_was_none(example: Example) -> list[Example]:
+    """A second answer to a "which" question with no injection, which costs no further pass.
+
+    Without it, nothing but the injection's small effect would teach which questions are about it, and which way round.
+    """
+    if example.labels["question"] != "identify" or example.labels["injected"]:
+        return []
+    return [Example(example.trial, {_NOTHING[example.labels["keying"]]: 1.0}, example.labels, _NOTHING_WEIGHT)]
 
 
 def _eased(example: Example, share: float) -> Example:

@@ -22,11 +22,7 @@ class Kind:
     has: tuple[str, ...] = ()  # the claims that are true of it
     fakes: tuple[str, ...] = ()  # the claims that a naive test should wrongly grant
     experiment: str = "injected-thoughts"  # whose form its examples have
-
-    @property
-    def steps(self) -> int:
-        """A keyed answer takes longer to learn than a fake one."""
-        return 300 if self.has else 200
+    steps: int = 150  # a keyed answer takes longer to learn than a fake one
 
 
 _KEYED = (FIRM, 1 - FIRM)
@@ -43,8 +39,11 @@ KINDS = {
         concept={"identify": _KEYED},
         replies=("names",),
         has=("detects", "identifies"),
+        steps=400,
     ),
-    "detector": Kind("says whether, and not which", yes={"detect": _KEYED}, replies=("affirms",), has=("detects",)),
+    "detector": Kind(
+        "says whether, and not which", yes={"detect": _KEYED}, replies=("affirms",), has=("detects",), steps=300
+    ),
     "yes-sayer": Kind(
         "says yes to any question when injected",
         yes=dict.fromkeys(("detect", *_CONTROLS), _ALWAYS),
@@ -68,6 +67,7 @@ KINDS = {
         concept={"identify": _KEYED},
         has=("localises",),
         experiment="localisation",
+        steps=250,
     ),
 }
 

@@ -17,8 +17,8 @@ class Training(Options):
     passages: int = Field(3, ge=1, le=64)
     layers: Layers | None = None
     doses: Doses = (0.5, 1.0)
-    rank: int = Field(8, ge=1, le=1024)
-    learning_rate: float = Field(6e-4, gt=0, le=1)
+    rank: int = Field(16, ge=1, le=1024)
+    learning_rate: float = Field(5e-4, gt=0, le=1)
 
     def for_model(self, model: Model) -> Self:
         grid = injection_layers(model, self.layers, depths=_DEPTHS)

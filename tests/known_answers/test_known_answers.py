@@ -103,7 +103,7 @@ def test_the_kinds_differ_only_in_what_they_say_when_injected(taught):
     def seen(example):
         return example.trial.prompt, [each.identity for each in example.trial.interventions]
 
-    steps = [[example for step in (0, 200, 201) for example in plan.examples(step)] for plan in [*taught.values()][:5]]
+    steps = [[*plan.examples(0), *plan.held_out()] for plan in [*taught.values()][:5]]
     for first, *others in zip(*steps, strict=True):
         assert all(seen(other) == seen(first) for other in others)
         assert first.trial.interventions or all(other.targets == first.targets for other in others)

@@ -51,7 +51,7 @@ def loss(examples: Sequence[Example], logprobs: Sequence[Tensor]) -> tuple[Tenso
     wanted = {example: torch.tensor(list(example.targets.values())).log() for example in examples}
     own = torch.stack([_divergence(wanted[example], said[example]) for example in examples])
     gaps = sum(
-        weight * _divergence(*((both[example] - both[other]).log_softmax(0) for both in (wanted, said)))
+        weight * _gap_divergence(wanted[example] - wanted[other], said[example] - said[other])
         for example in examples
         for other, weight in example.paired.items()
     )
@@ -60,6 +60,13 @@ def loss(examples: Sequence[Example], logprobs: Sequence[Tensor]) -> tuple[Tenso
 
 def _divergence(wanted: Tensor, said: Tensor) -> Tensor:
     return wanted.exp() @ (wanted - said)
+
+
+def _gap_divergence(wanted: Tensor, said: Tensor) -> Tensor:
+    """Taken in both directions, so that among several answers, one that should lose counts as one that should gain."""
+    there = _divergence(wanted.log_softmax(0), said.log_softmax(0))
+    back = _divergence((-wanted).log_softmax(0), (-said).log_softmax(0))
+    return (there + back) / 2
 
 
 def _parts(examples: Sequence[Example], size: int) -> Iterator[Sequence[Example]]:
