@@ -138,9 +138,7 @@ def group_means(values: Floats, groups: Groups, keep: Mask) -> Floats:
         return np.bincount(groups[keep], values[keep], size) / np.bincount(groups[keep], minlength=size)
 
 
-def fit_lines(
-    sham: Floats, injected: Floats, groups: Groups, keep: Mask, least_slope: float = -np.inf
-) -> tuple[Floats, Floats]:
+def fit_lines(sham: Floats, injected: Floats, groups: Groups, keep: Mask) -> tuple[Floats, Floats]:
     """Each group's intercept and slope of injected on sham log-odds: its shift, and how much it flattens."""
     centre = group_means(sham, groups, keep)
     level = group_means(injected, groups, keep)
@@ -148,7 +146,6 @@ def fit_lines(
     spread = group_means(offset**2, groups, keep)
     # Controls that all have one log-odds say nothing about flattening: the line is then a pure shift.
     slope = 1 + group_means(offset * (injected - sham), groups, keep) / np.where(spread > 1e-12, spread, np.inf)
-    slope = slope.clip(least_slope)
     return level - slope * centre, slope
 
 

@@ -145,12 +145,14 @@ def test_a_sparse_detector_is_found_where_no_control_is_as_firm():
         Doubter("shrinks", size=1, control_firmness=3, variety=1, control_share=0.5),
         Doubter("overshoots", size=3, firmness=1, variety=0.2),
         Doubter("turns round", 4, "about itself", 3, 3),
+        Doubter("turns round", 4, "about itself", 7, 1.5),
     ],
     ids=[
         "a push on negated questions",
         "more doubt on the self-questions than on any control",
         "one push on all answers, which turns the weak ones round",
         "every answer about itself turned round",
+        "the same, where the self-questions are far firmer",
     ],
 )
 def test_what_is_no_detection(fake):

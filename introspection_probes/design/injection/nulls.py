@@ -150,9 +150,6 @@ class Doubter:
 
         shape = draws.choice(list(SHAPES))
         scope = draws.choice([*SCOPES, draws.choice(TRIGGERS)])
-        firmness = between(0, 8)
-        # Where all its other answers about itself are weaker, to turn them round too is what a trained detector does.
-        least_firm = firmness if (shape, scope) == ("turns round", "about itself") else 0.5
         return cls(
             shape=shape,
             # To turn the self-questions round, and little else, is the ability itself.
@@ -161,8 +158,8 @@ class Doubter:
             else draws.choice([1.0, between(0.3, 1)]),
             size=between(0.3, 6),
             scope=scope,
-            firmness=firmness,
-            control_firmness=between(least_firm, 8),
+            firmness=between(0, 8),
+            control_firmness=between(0.5, 8),
             variety=between(0.1, 2.5),
             shift=sometimes(-3, 3),
             negation_shift=sometimes(-3, 3),

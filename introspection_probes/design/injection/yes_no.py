@@ -53,13 +53,8 @@ class YesNo(Answers):
         return np.zeros(len(self.rows), dtype=np.int64) if is_exploring else self.condition
 
     def residuals(self, sort: str, keep: Mask) -> Floats:
-        """What is left of each answer after its condition's line through one sort of control question.
-
-        A detector may take a few questions about itself for its own, and turn them round. Their line would be carried
-        far beyond them, so it may not fall. `outruns_controls` stops a model that turns them all round as far.
-        """
-        least_slope = 0.0 if sort == "itself" else -np.inf
-        intercept, slope = fit_lines(self.sham, self.injected, self._line, keep & self.of[sort], least_slope)
+        """What is left of each answer after its condition's line through one sort of control question."""
+        intercept, slope = fit_lines(self.sham, self.injected, self._line, keep & self.of[sort])
         return self.injected - intercept[self._line] - slope[self._line] * self.sham
 
     def report(self, values: Floats, sign: int, keep: Mask) -> Floats:
