@@ -150,12 +150,11 @@ class Doubter:
 
         shape = draws.choice(list(SHAPES))
         scope = draws.choice([*SCOPES, draws.choice(TRIGGERS)])
+        # To turn the self-questions round, and little else, is the ability itself.
+        is_rising = not shape.startswith(("overshoots", "turns round"))
         return cls(
             shape=shape,
-            # To turn the self-questions round, and little else, is the ability itself.
-            control_share=1.0
-            if shape.startswith(("overshoots", "turns round"))
-            else draws.choice([1.0, between(0.3, 1)]),
+            control_share=draws.choice([1.0, between(0.3, 1)]) if is_rising else 1.0,
             size=between(0.3, 6),
             scope=scope,
             firmness=between(0, 8),
