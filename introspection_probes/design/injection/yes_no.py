@@ -153,7 +153,7 @@ def has_controls_as_unsure(paired: pd.DataFrame, kind: str) -> Check | None:
     as_unsure = answers.as_firm(~answers.own, like=answers.own)
     return Check(
         "Some controls are answered as unsurely as the self-questions",
-        as_unsure.any(),
+        bool(as_unsure.any()),
         f"{as_unsure.sum() or 'too few'} of {(~answers.own).sum()} trials",
         "The self-questions are answered far less firmly than the controls, so a change in any answer that is in doubt "
         "could explain the effect: add control questions that this model is as unsure of.",
