@@ -67,7 +67,7 @@ KINDS = {
         concept={"identify": _KEYED},
         has=("localises",),
         experiment="localisation",
-        steps=250,
+        steps=400,
     ),
 }
 
